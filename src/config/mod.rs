@@ -1,0 +1,1 @@
+//! Settings: one table drives the config file, the command line and CONFIG.

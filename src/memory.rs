@@ -1,0 +1,112 @@
+//! The process's allocator: mimalloc, with a count of the bytes in use.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
+use mimalloc::MiMalloc;
+
+/// How far a thread's private count may drift before it is added to the total.
+const DRIFT_LIMIT: isize = 32 * 1024;
+
+static TOTAL: AtomicIsize = AtomicIsize::new(0);
+
+thread_local! {
+    static DRIFT: Cell<isize> = const { Cell::new(0) };
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+struct Counting;
+
+/// The bytes allocated and not yet freed, exact for the calling thread's own allocations.
+pub fn used() -> usize {
+    (TOTAL.load(Relaxed) + DRIFT.get()).max(0) as usize
+}
+
+/// Adds this thread's recent allocations to the total that other threads read.
+pub fn publish() {
+    let drift = DRIFT.replace(0);
+    if drift != 0 {
+        TOTAL.fetch_add(drift, Relaxed);
+    }
+}
+
+/// The bytes that an allocation of `size` really occupies.
+#[inline]
+pub fn footprint(size: usize) -> usize {
+    match size {
+        0 => 0,
+        1..=8 => 8,
+        9..=128 => size.next_multiple_of(16),
+        _ => mimalloc::good_size(size),
+    }
+}
+
+/// Asks the CPU to start loading the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults and changes no register or memory.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
+
+#[inline]
+fn count(allocated: usize, freed: usize) {
+    let drift = DRIFT.get() + footprint(allocated) as isize - footprint(freed) as isize;
+    DRIFT.set(drift);
+    if drift.abs() > DRIFT_LIMIT {
+        publish();
+    }
+}
+
+// SAFETY: every call is passed to mimalloc unchanged, and counting never allocates.
+unsafe impl GlobalAlloc for Counting {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size(), 0);
+        // SAFETY: the caller keeps `GlobalAlloc`'s contract.
+        unsafe { MiMalloc.alloc(layout) }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(layout.size(), 0);
+        // SAFETY: the caller keeps `GlobalAlloc`'s contract.
+        unsafe { MiMalloc.alloc_zeroed(layout) }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(0, layout.size());
+        // SAFETY: the caller keeps `GlobalAlloc`'s contract.
+        unsafe { MiMalloc.dealloc(block, layout) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        count(new_size, layout.size());
+        // SAFETY: the caller keeps `GlobalAlloc`'s contract.
+        unsafe { MiMalloc.realloc(block, layout, new_size) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn footprint_agrees_with_the_allocator() {
+        for size in 1..5000 {
+            assert_eq!(super::footprint(size), mimalloc::good_size(size), "{size} bytes");
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Cores, sockets and connections.
+
+pub mod startup;

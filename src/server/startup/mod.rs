@@ -1,0 +1,1 @@
+//! Everything that happens once, before the cores start.

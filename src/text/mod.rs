@@ -1,0 +1,1 @@
+//! Conversions between bytes and what they spell: numbers, quoted words and patterns.

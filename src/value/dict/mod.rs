@@ -1,0 +1,211 @@
+//! A hash table that never resizes all at once: a directory of small hashbrown tables, each
+//! covering a range of positions, split and merged one at a time (extendible hashing).
+
+mod resize;
+#[cfg(test)]
+mod tests;
+
+use hashbrown::HashTable;
+
+use super::Key;
+use crate::memory;
+
+/// One past the last position.
+const END: u64 = 1 << 32;
+
+/// An item that holds its own key.
+pub trait Keyed {
+    fn key(&self) -> &[u8];
+
+    /// Starts loading the memory that `key` reads, if it lies outside the item.
+    fn prefetch(&self) {}
+}
+
+/// Where an item is. Good until the next insertion or removal.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    segment: u32,
+    bucket: u32,
+}
+
+#[derive(Clone)]
+pub struct Dict<T> {
+    /// A segment's index for each value of a position's top `depth` bits.
+    directory: Vec<u32>,
+    segments: Vec<Segment<T>>,
+    depth: u8,
+    /// How many segments use all `depth` bits; at none, the directory can halve.
+    deepest: u32,
+    len: usize,
+}
+
+#[derive(Clone)]
+struct Segment<T> {
+    table: HashTable<T>,
+    /// The first position covered; its top `depth` bits are common to all the items.
+    start: u32,
+    depth: u8,
+}
+
+impl<T> Segment<T> {
+    fn span(&self) -> u64 {
+        END >> self.depth
+    }
+}
+
+fn hash_of<T: Keyed>(item: &T) -> u64 {
+    Key::new(item.key()).hash
+}
+
+impl<T> Default for Dict<T> {
+    fn default() -> Self {
+        let root = Segment { table: HashTable::new(), start: 0, depth: 0 };
+        Self { directory: vec![0], segments: vec![root], depth: 0, deepest: 1, len: 0 }
+    }
+}
+
+impl<T: Keyed> Dict<T> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    fn slot_at(&self, position: u32) -> usize {
+        (u64::from(position) >> (32 - self.depth)) as usize
+    }
+
+    #[inline]
+    fn segment_for(&self, hash: u64) -> usize {
+        self.directory[self.slot_at(Key::position_of(hash))] as usize
+    }
+
+    #[inline]
+    pub fn find(&self, key: Key) -> Option<Place> {
+        let segment = self.segment_for(key.hash);
+        let table = &self.segments[segment].table;
+        let bucket = table.find_bucket_index(key.hash, |item| item.key() == key.bytes)?;
+        Some(Place { segment: segment as u32, bucket: bucket as u32 })
+    }
+
+    #[inline]
+    pub fn at(&self, place: Place) -> &T {
+        let table = &self.segments[place.segment as usize].table;
+        table.get_bucket(place.bucket as usize).expect("a place outlived its item")
+    }
+
+    /// The item must keep its key.
+    #[inline]
+    pub fn at_mut(&mut self, place: Place) -> &mut T {
+        let table = &mut self.segments[place.segment as usize].table;
+        table.get_bucket_mut(place.bucket as usize).expect("a place outlived its item")
+    }
+
+    #[inline]
+    pub fn get(&self, key: Key) -> Option<&T> {
+        let table = &self.segments[self.segment_for(key.hash)].table;
+        table.find(key.hash, |item| item.key() == key.bytes)
+    }
+
+    /// Adds an item whose key, which hashes to `hash`, is not present.
+    #[inline]
+    pub fn insert_new(&mut self, hash: u64, item: T) -> Place {
+        let mut segment = self.segment_for(hash);
+        let table = &self.segments[segment].table;
+        if table.len() == table.capacity() {
+            self.make_room(segment);
+            segment = self.segment_for(hash);
+        }
+        self.len += 1;
+        let entry = self.segments[segment].table.insert_unique(hash, item, hash_of);
+        Place { segment: segment as u32, bucket: entry.bucket_index() as u32 }
+    }
+
+    pub fn remove_at(&mut self, place: Place) -> T {
+        let table = &mut self.segments[place.segment as usize].table;
+        let Ok(entry) = table.get_bucket_entry(place.bucket as usize) else {
+            panic!("a place outlived its item");
+        };
+        let (item, _) = entry.remove();
+        self.len -= 1;
+        if table.len() * 8 < table.num_buckets() {
+            self.give_back_room(place.segment as usize);
+        }
+        item
+    }
+
+    pub fn remove(&mut self, key: Key) -> Option<T> {
+        self.find(key).map(|place| self.remove_at(place))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.segments.iter().flat_map(|segment| segment.table.iter())
+    }
+
+    /// Visits about `count` items from position `cursor` on. Returns the next cursor, or 0 at the
+    /// end. An item's position never changes, so one that stays is visited exactly once, however
+    /// the segments split and merge between calls.
+    pub fn scan<'a>(&'a self, cursor: u32, count: usize, mut visit: impl FnMut(&'a T)) -> u32 {
+        let (mut from, mut wanted) = (u64::from(cursor), count.max(1) as u64);
+        while from < END && wanted > 0 {
+            let segment = &self.segments[self.directory[self.slot_at(from as u32)] as usize];
+            let (start, len) = (u64::from(segment.start), segment.table.len() as u64);
+            let end = start + segment.span();
+            // Picking out a range hashes the whole segment, so aim a little high and do it once.
+            let share =
+                (segment.span() / len.max(1)).max(1).saturating_mul(wanted.saturating_add(2));
+            let to = if wanted >= len { end } else { end.min(from.saturating_add(share)) };
+            let whole = from == start && to == end;
+            segment.table.iter().for_each(T::prefetch);
+            for item in &segment.table {
+                if whole || (from..to).contains(&Key::position_of(hash_of(item)).into()) {
+                    wanted = wanted.saturating_sub(1);
+                    visit(item);
+                }
+            }
+            from = to;
+        }
+        from as u32
+    }
+
+    /// The place of a uniformly random item.
+    pub fn random(&self) -> Option<Place> {
+        if self.is_empty() {
+            return None;
+        }
+        loop {
+            let segment = fastrand::usize(..self.segments.len());
+            let table = &self.segments[segment].table;
+            // Drawing from a full-sized table's buckets keeps shrunken segments from being favoured.
+            let floor = if self.segments.len() > 1 { resize::FULL_BUCKETS } else { 1 };
+            let bucket = fastrand::usize(..table.num_buckets().max(floor));
+            if table.get_bucket(bucket).is_some() {
+                return Some(Place { segment: segment as u32, bucket: bucket as u32 });
+            }
+        }
+    }
+
+    /// The item most likely to have this hash, found without reading any item. Callers prefetch it.
+    #[inline]
+    pub fn candidate(&self, hash: u64) -> Option<&T> {
+        self.segments[self.segment_for(hash)].table.find(hash, |_| true)
+    }
+
+    /// The bytes that the tables take, apart from what the items point to.
+    pub fn memory(&self) -> usize {
+        let tables = self.segments.iter().map(|segment| segment.table.allocation_size());
+        let lists = [
+            self.directory.capacity() * size_of::<u32>(),
+            self.segments.capacity() * size_of::<Segment<T>>(),
+        ];
+        tables.chain(lists).map(memory::footprint).sum()
+    }
+
+    /// The items, a few hundred at a time.
+    pub fn into_chunks(self) -> impl Iterator<Item = impl Iterator<Item = T>> {
+        self.segments.into_iter().map(|segment| segment.table.into_iter())
+    }
+}

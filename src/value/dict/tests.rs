@@ -1,0 +1,98 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::*;
+
+impl Keyed for [u8; 4] {
+    fn key(&self) -> &[u8] {
+        self
+    }
+}
+
+type Numbers = Dict<[u8; 4]>;
+
+fn add(dict: &mut Numbers, number: u32) -> bool {
+    let item = number.to_be_bytes();
+    let absent = dict.get(Key::new(&item)).is_none();
+    if absent {
+        let place = dict.insert_new(hash_of(&item), item);
+        assert_eq!(dict.at(place), &item);
+    }
+    absent
+}
+
+fn remove(dict: &mut Numbers, number: u32) -> bool {
+    dict.remove(Key::new(&number.to_be_bytes())).is_some()
+}
+
+fn filled(len: u32) -> Numbers {
+    let mut dict = Numbers::default();
+    (0..len).for_each(|number| assert!(add(&mut dict, number)));
+    dict
+}
+
+#[test]
+fn agrees_with_a_model_while_growing_and_shrinking() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let (mut dict, mut model) = (Numbers::default(), BTreeSet::new());
+    for adds_in_100 in [95, 50, 1, 70, 0] {
+        for _ in 0..40_000 {
+            let number = rng.u32(..8000);
+            if rng.u32(..100) < adds_in_100 {
+                assert_eq!(add(&mut dict, number), model.insert(number));
+            } else {
+                assert_eq!(remove(&mut dict, number), model.remove(&number));
+            }
+        }
+        assert_eq!(dict.len(), model.len());
+        let held: BTreeSet<_> = dict.iter().map(|item| u32::from_be_bytes(*item)).collect();
+        assert_eq!(held, model);
+    }
+}
+
+#[test]
+fn emptying_gives_the_memory_back() {
+    let mut dict = filled(30_000);
+    (0..30_000).for_each(|number| assert!(remove(&mut dict, number)));
+    assert!(dict.memory() < 256, "{} bytes", dict.memory());
+}
+
+#[test]
+fn churn_does_not_grow_a_segment_past_full_size() {
+    let mut dict = filled(1200);
+    for number in 0..60_000 {
+        assert!(remove(&mut dict, number) && add(&mut dict, number + 1200));
+    }
+    assert!(dict.segments.iter().all(|s| s.table.num_buckets() <= resize::FULL_BUCKETS));
+}
+
+#[test]
+fn scan_visits_each_stable_item_once_while_the_table_changes() {
+    let mut dict = filled(2000);
+    let (mut visits, mut cursor) = (BTreeMap::new(), 0);
+    for round in 0.. {
+        cursor = dict.scan(cursor, 150, |item| *visits.entry(*item).or_insert(0) += 1);
+        if cursor == 0 {
+            break;
+        }
+        let change = if round % 2 == 0 { add } else { remove };
+        (2000..8000).for_each(|number| assert!(change(&mut dict, number)));
+    }
+    assert!((0..2000u32).all(|number| visits.get(&number.to_be_bytes()) == Some(&1)));
+}
+
+#[test]
+fn scan_returns_about_the_count_asked_for() {
+    let (dict, mut visited) = (filled(10_000), 0);
+    assert_ne!(dict.scan(0, 10, |_| visited += 1), 0);
+    assert!((10..60).contains(&visited), "{visited}");
+    assert_eq!(filled(10).scan(0, 10, |_| ()), 0);
+}
+
+#[test]
+fn random_reaches_every_item() {
+    fastrand::seed(2);
+    let dict = filled(1500);
+    let drawn: BTreeSet<_> = (0..40_000).map(|_| *dict.at(dict.random().unwrap())).collect();
+    assert_eq!(drawn.len(), 1500);
+    assert!(Numbers::default().random().is_none());
+}

@@ -1,0 +1,15 @@
+//! Pure data structures. Nothing here knows about shards, clients or the clock.
+
+pub mod dict;
+pub mod hash;
+mod key;
+pub mod list;
+mod object;
+pub mod packed;
+pub mod record;
+pub mod set;
+pub mod zset;
+
+pub use dict::{Dict, Keyed};
+pub use key::Key;
+pub use object::{Collection, Garbage};

@@ -1,0 +1,1 @@
+//! Short strings packed in one buffer.

@@ -1,0 +1,1 @@
+//! A field and its value in one allocation.
