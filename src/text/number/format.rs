@@ -1,0 +1,88 @@
+//! The text of a double in a reply.
+
+use std::ops::Deref;
+
+use super::grisu::{Decimal, to_decimal};
+
+/// The text of a double, held on the stack.
+#[derive(Clone, Copy, Default)]
+pub struct FormattedDouble {
+    bytes: [u8; 31],
+    len: u8,
+}
+
+/// Writes a double as Redis does in replies.
+pub fn format_f64(value: f64) -> FormattedDouble {
+    /// Whole numbers up to this size are written with all their digits.
+    const EXACT_LIMIT: f64 = (1u64 << 62) as f64;
+    let mut text = FormattedDouble::default();
+    if value.is_nan() {
+        text.push(b"nan");
+        return text;
+    }
+    if value.is_sign_negative() {
+        text.push(b"-");
+    }
+    let size = value.abs();
+    if size <= EXACT_LIMIT && size as i64 as f64 == size {
+        text.push_integer(size as u64);
+    } else if size.is_infinite() {
+        text.push(b"inf");
+    } else {
+        text.push_decimal(to_decimal(size));
+    }
+    text
+}
+
+impl FormattedDouble {
+    fn push(&mut self, bytes: &[u8]) {
+        self.bytes[self.len.into()..][..bytes.len()].copy_from_slice(bytes);
+        self.len += bytes.len() as u8;
+    }
+
+    fn push_integer(&mut self, value: u64) {
+        self.push(itoa::Buffer::new().format(value).as_bytes());
+    }
+
+    fn push_zeros(&mut self, count: i32) {
+        (0..count).for_each(|_| self.push(b"0"));
+    }
+
+    fn push_with_point(&mut self, digits: &[u8], whole_digits: usize) {
+        let (whole, fraction) = digits.split_at(whole_digits);
+        self.push(whole);
+        if !fraction.is_empty() {
+            self.push(b".");
+            self.push(fraction);
+        }
+    }
+
+    fn push_decimal(&mut self, Decimal { digits, exponent }: Decimal) {
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(digits).as_bytes();
+        let whole_digits = digits.len() as i32 + exponent;
+        let magnitude = whole_digits - 1;
+        if (0..=7).contains(&exponent) {
+            self.push(digits);
+            self.push_zeros(exponent);
+        } else if exponent > 0 || (exponent <= -7 && magnitude.abs() >= 4) {
+            self.push_with_point(digits, 1);
+            self.push(if magnitude < 0 { b"e-" } else { b"e+" });
+            self.push_integer(magnitude.unsigned_abs().into());
+        } else if whole_digits > 0 {
+            self.push_with_point(digits, whole_digits as usize);
+        } else {
+            self.push(b"0.");
+            self.push_zeros(-whole_digits);
+            self.push(digits);
+        }
+    }
+}
+
+impl Deref for FormattedDouble {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len.into()]
+    }
+}
