@@ -3,8 +3,8 @@
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::Double;
 
-/// Reads a score: decimal, hexadecimal or an infinity. Refuses NaN, spaces, and numbers too large
-/// or too small for a double.
+/// Reads a score: decimal, hexadecimal or an infinity. Refuses NaN, spaces, and numbers well
+/// outside a double's range.
 pub fn parse_f64(text: &[u8]) -> Option<f64> {
     let quick = str::from_utf8(text).ok()?.parse::<f64>().ok();
     if quick.is_some_and(f64::is_normal) {
@@ -13,7 +13,15 @@ pub fn parse_f64(text: &[u8]) -> Option<f64> {
     let literal = Literal::read(text)?;
     let value =
         quick.or_else(|| Some(f64::from_bits(literal.round::<Double>()?.to_bits() as u64)))?;
-    literal.is_in_range(value.is_infinite(), value == 0.0).then_some(value)
+    (literal.is_in_range(value.is_infinite(), value == 0.0) || escapes_range_check(&literal))
+        .then_some(value)
+}
+
+/// Redis's quick route for short decimals lets 1.8e308 become infinity and 1e-330 zero.
+fn escapes_range_check(literal: &Literal) -> bool {
+    let digits = literal.whole.iter().chain(literal.fraction).skip_while(|&&digit| digit == b'0');
+    let scale = i64::from(literal.exponent) - literal.fraction.len() as i64;
+    literal.form == Form::Decimal && digits.count() <= 19 && (-342..=308).contains(&scale)
 }
 
 /// A well-formed number, taken apart.

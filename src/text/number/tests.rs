@@ -26,13 +26,15 @@ fn scores_read_as_in_redis() {
         ("5e-324", 5e-324),
         ("0e999999999999", 0.0),
         ("0x0p-9999", 0.0),
+        ("1e-342", 0.0),
+        ("9e308", f64::INFINITY),
         ("+inf", f64::INFINITY),
         ("-INFINITY", f64::NEG_INFINITY),
     ] {
         assert_eq!(parse_f64(text.as_bytes()), Some(value), "{text}");
     }
     let malformed = ["", ".", "nan", "infi", " 1", "1 ", "1\0", "1e", "1e+", "+-1", "0x", "0x1p"];
-    for text in malformed.iter().chain(&["1e400", "1e-400", "0x1p1024", "0x1p-1080"]) {
+    for text in malformed.iter().chain(&["1e309", "1.0e-342", "0x1p1024", "0x1p-1080"]) {
         assert_eq!(parse_f64(text.as_bytes()), None, "{text:?}");
     }
 }
