@@ -8,13 +8,15 @@ use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::{fmt, ptr, slice};
 
-use super::{Keyed, packed};
+use super::{Dict, Garbage, Keyed, packed};
 use crate::memory;
 
 /// Linux hands out no higher address unless asked to.
 const ADDRESS_BITS: u32 = 48;
 /// Set in the address, which is otherwise even, when a deadline follows the value.
 const HAS_DEADLINE: usize = 1;
+/// Freeing this many records costs less than queueing them.
+const FREED_AT_ONCE: usize = 64;
 
 /// Owns its allocation, like a `Box`.
 pub struct Record([u8; ADDRESS_BITS as usize / 8]);
@@ -106,6 +108,20 @@ impl Record {
     /// The heap bytes owned.
     pub fn memory(&self) -> usize {
         memory::footprint(self.size())
+    }
+}
+
+impl Dict<Record> {
+    /// The heap bytes of the tables and the records, judged from `samples` of them (0 for all).
+    pub fn memory_with_records(&self, samples: usize) -> usize {
+        let samples = if samples == 0 { self.len() } else { samples.min(self.len()) };
+        let sampled: usize = self.iter().take(samples).map(Record::memory).sum();
+        self.memory() + (sampled as u128 * self.len() as u128 / samples.max(1) as u128) as usize
+    }
+
+    /// Frees a few records at once, and returns the steps that free many.
+    pub fn free_in_steps(self) -> Option<Garbage> {
+        (self.len() > FREED_AT_ONCE).then(|| Box::new(self.into_chunks().map(drop)) as Garbage)
     }
 }
 

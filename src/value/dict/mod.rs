@@ -85,9 +85,14 @@ impl<T: Keyed> Dict<T> {
 
     #[inline]
     pub fn find(&self, key: Key) -> Option<Place> {
-        let segment = self.segment_for(key.hash);
-        let table = &self.segments[segment].table;
-        let bucket = table.find_bucket_index(key.hash, |item| item.key() == key.bytes)?;
+        self.find_by(key.hash, |item| item.key() == key.bytes)
+    }
+
+    /// Finds an item by its key's hash. `is_wanted` may also be shown items with other hashes.
+    #[inline]
+    pub fn find_by(&self, hash: u64, is_wanted: impl FnMut(&T) -> bool) -> Option<Place> {
+        let segment = self.segment_for(hash);
+        let bucket = self.segments[segment].table.find_bucket_index(hash, is_wanted)?;
         Some(Place { segment: segment as u32, bucket: bucket as u32 })
     }
 

@@ -1,0 +1,83 @@
+//! A hash packed in one buffer.
+//!
+//! Each field is a name and a value. Once deadlines are allowed, each has a third item, empty or a
+//! deadline, and the fields are kept soonest first with the lasting ones at the end.
+
+use std::iter;
+
+use super::{Field, names};
+use crate::value::packed::Packed;
+
+const TIMED: u8 = 1;
+
+#[derive(Clone, Default)]
+pub struct Small(Packed);
+
+impl Small {
+    #[inline]
+    pub fn is_timed(&self) -> bool {
+        self.0.tag() == TIMED
+    }
+
+    fn items_per_field(&self) -> usize {
+        2 + usize::from(self.is_timed())
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        if self.is_timed() { self.0.len() / 3 } else { self.0.len() / 2 }
+    }
+
+    pub fn packed(&self) -> &Packed {
+        &self.0
+    }
+
+    /// Each field with its offset.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (usize, Field<'_>)> {
+        let (mut items, timed) = (self.0.iter(), self.is_timed());
+        iter::from_fn(move || {
+            let (offset, name, value) = (items.offset(), items.next()?, items.next()?);
+            let deadline = if timed { items.next()?.try_into().ok() } else { None };
+            let deadline = deadline.map(i64::from_ne_bytes);
+            Some((offset, Field { name: names::decode(name), value, deadline }))
+        })
+    }
+
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<(usize, Field<'_>)> {
+        // Names tend to differ at the end, and one byte is cheaper than a call to memcmp.
+        self.iter().find(|(_, field)| field.name.last() == name.last() && field.name == name)
+    }
+
+    /// Adds a field whose name is not present. It has a deadline only if they are allowed.
+    pub fn insert(&mut self, field: Field) {
+        let later = field.deadline.and_then(|deadline| {
+            self.iter().find(|(_, other)| other.deadline.is_none_or(|other| other >= deadline))
+        });
+        let offset = later.map_or(self.0.bytes().len(), |(offset, _)| offset);
+        let deadline = field.deadline.map(i64::to_ne_bytes);
+        let deadline = deadline.as_ref().map_or(&[][..], |bytes| bytes);
+        let items = [&*names::encode(field.name), field.value, deadline];
+        self.0.insert(offset, &items[..self.items_per_field()]);
+    }
+
+    #[inline]
+    pub fn set_value(&mut self, offset: usize, value: &[u8]) {
+        let mut items = self.0.iter_from(offset);
+        items.next();
+        self.0.replace(items.offset(), 1, &[value]);
+    }
+
+    pub fn remove(&mut self, offset: usize, fields: usize) {
+        self.0.remove(offset, fields * self.items_per_field());
+    }
+
+    pub fn allow_deadlines(&mut self) {
+        if !self.is_timed() {
+            let mut timed = Self(Packed::tagged(TIMED));
+            self.iter().for_each(|(_, field)| timed.insert(field));
+            *self = timed;
+        }
+    }
+}
