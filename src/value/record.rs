@@ -19,6 +19,7 @@ const HAS_DEADLINE: usize = 1;
 const FREED_AT_ONCE: usize = 64;
 
 /// Owns its allocation, like a `Box`.
+#[repr(transparent)]
 pub struct Record([u8; ADDRESS_BITS as usize / 8]);
 
 fn layout(size: usize) -> Layout {
