@@ -1,0 +1,89 @@
+//! Targets that are absolute rather than ratios. The peers are measured only for scale.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+
+use super::cases::{Dataset, EXPIRING_STRINGS, STRINGS, dataset};
+use super::lab::{Lab, Product};
+use super::memory::SETTLING;
+use super::report::Report;
+use super::server::Server;
+
+pub struct Finding {
+    figure: String,
+    target: String,
+    met: bool,
+}
+
+type Check = fn(&Server) -> Result<Finding>;
+
+pub const CHECKS: &[(&str, Check)] =
+    &[("bounds/pause", growth_pause), ("bounds/expiry", active_expiry), ("bounds/idle", idle_cpu)];
+
+pub fn check(lab: &Lab, report: &mut Report) -> Result<()> {
+    report.table("Bounds", &["Case", "Server", "Measured", "Target"]);
+    for (name, check) in CHECKS.iter().filter(|(name, _)| lab.options.selects(name)) {
+        for (product, shards) in lab.lineup() {
+            let server = lab.start(product, shards)?;
+            let Finding { figure, target, met } = check(&server)?;
+            let verdict = (product == Product::Skerry).then(|| report.judge(&target, met));
+            report.row(&[name, &server.label, &figure, &verdict.unwrap_or_default()]);
+        }
+    }
+    Ok(())
+}
+
+/// A client's wait includes the scheduler's delays, so the target is on the server's own figure.
+fn growth_pause(server: &Server) -> Result<Finding> {
+    const LONGEST_TURN_MILLIS: f64 = 2.0;
+    server.call("CONFIG RESETSTAT")?;
+    let outcome = server.fill(&Dataset { keys: 10_000_000, ..STRINGS })?;
+    let wait = outcome.latency(1.0).as_secs_f64() * 1e3;
+    let turn = server.info("longest_turn_usec")?.map(|micros| micros / 1e3);
+    let reported = turn.map(|turn| format!(", longest turn {turn:.2} ms")).unwrap_or_default();
+    Ok(Finding {
+        figure: format!("longest client wait {wait:.2} ms{reported}"),
+        target: format!("no turn over {LONGEST_TURN_MILLIS} ms"),
+        met: turn.is_some_and(|turn| turn <= LONGEST_TURN_MILLIS),
+    })
+}
+
+/// Looks only once, since any request would wake the server and could prompt a cycle.
+fn active_expiry(server: &Server) -> Result<Finding> {
+    const DUE: u64 = 20_000;
+    const LEAD: Duration = Duration::from_millis(500);
+    const GRACE: Duration = Duration::from_millis(250);
+    const LEAST_PERCENT: f64 = 99.0;
+    server.fill(&EXPIRING_STRINGS)?;
+    let deadline = SystemTime::now() + LEAD;
+    let millis = deadline.duration_since(UNIX_EPOCH)?.as_millis();
+    server.fill(&dataset(&format!("SET due:{{seq}} {{value}} PXAT {millis}"), DUE))?;
+    let lead_left = deadline.duration_since(SystemTime::now());
+    sleep(lead_left.context("keys fell due while loading: the machine is too busy")? + GRACE);
+    let left = server.call("DBSIZE")?.parse::<f64>()? - EXPIRING_STRINGS.keys as f64;
+    let percent = 100.0 * (1.0 - left / DUE as f64);
+    Ok(Finding {
+        figure: format!("{percent:.1}% of due keys gone in {GRACE:?}"),
+        target: format!("{LEAST_PERCENT}%"),
+        met: percent >= LEAST_PERCENT,
+    })
+}
+
+/// The server holds keys with deadlines, so that its expiry cycle has something to watch.
+fn idle_cpu(server: &Server) -> Result<Finding> {
+    const WINDOW: Duration = Duration::from_secs(1);
+    const MOST_PERCENT: f64 = 1.0;
+    server.fill(&EXPIRING_STRINGS)?;
+    sleep(SETTLING / 2);
+    let (start, cpu_before) = (Instant::now(), server.process.cpu_time()?);
+    sleep(WINDOW);
+    let cpu = server.process.cpu_time()? - cpu_before;
+    let percent = 100.0 * cpu.div_duration_f64(start.elapsed());
+    Ok(Finding {
+        figure: format!("{percent:.2}% of a core"),
+        target: format!("under {MOST_PERCENT}%"),
+        met: percent < MOST_PERCENT,
+    })
+}

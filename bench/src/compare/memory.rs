@@ -1,0 +1,47 @@
+//! Resident memory per key or member: the growth of a fresh server as it is loaded.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::cases::{self, Dataset};
+use super::lab::{Lab, PEERS};
+use super::report::{Report, times};
+
+/// Time for a server to finish resizing its tables and to drop the loader's buffers.
+pub const SETTLING: Duration = Duration::from_secs(1);
+
+pub fn compare(lab: &Lab, report: &mut Report) -> Result<()> {
+    report.table(
+        "Resident bytes per key or member",
+        &["Case", "Shards", "Skerry", "Redis", "Valkey", "Over the leaner peer", "Target"],
+    );
+    for (name, data, most) in cases::MEMORY.iter().filter(|case| lab.options.selects(case.0)) {
+        let sizes = bytes_per_key(lab, data)?;
+        let (skerries, &[redis, valkey]) =
+            sizes.split_last_chunk::<{ PEERS.len() }>().expect("the peers come last");
+        for (shards, &skerry) in lab.options.shard_counts().zip(skerries) {
+            let ratio = skerry / redis.min(valkey);
+            let verdict = report.judge(&format!("at most {}", times(*most)), ratio <= *most);
+            let [skerry, redis, valkey] = [skerry, redis, valkey].map(|size| format!("{size:.1}"));
+            let shards = shards.to_string();
+            report.row(&[name, &shards, &skerry, &redis, &valkey, &times(ratio), &verdict]);
+        }
+    }
+    Ok(())
+}
+
+fn bytes_per_key(lab: &Lab, data: &Dataset) -> Result<Vec<f64>> {
+    let mut loaded = Vec::new();
+    for (product, shards) in lab.lineup() {
+        let server = lab.start(product, shards)?;
+        let empty = server.process.resident_bytes()?;
+        server.fill(data)?;
+        loaded.push((server, empty));
+    }
+    std::thread::sleep(SETTLING);
+    loaded
+        .iter()
+        .map(|(server, empty)| Ok((server.process.resident_bytes()? - empty) / data.keys as f64))
+        .collect()
+}

@@ -1,0 +1,39 @@
+//! Markdown tables, printed a row at a time, and the tally of targets.
+
+#[derive(Default)]
+pub struct Report {
+    /// Held back until the table has a row, so that a filter leaves no empty tables.
+    pending_header: Option<String>,
+    met: usize,
+    judged: usize,
+}
+
+impl Report {
+    pub fn table(&mut self, title: &str, columns: &[&str]) {
+        let rule = vec!["---"; columns.len()].join(" | ");
+        let columns = columns.join(" | ");
+        self.pending_header = Some(format!("\n### {title}\n\n| {columns} |\n| {rule} |"));
+    }
+
+    pub fn row(&mut self, cells: &[&str]) {
+        if let Some(header) = self.pending_header.take() {
+            println!("{header}");
+        }
+        println!("| {} |", cells.join(" | "));
+    }
+
+    /// Counts a target, and returns the text of its cell.
+    pub fn judge(&mut self, target: &str, met: bool) -> String {
+        self.judged += 1;
+        self.met += usize::from(met);
+        format!("{target}: {}", if met { "met" } else { "**missed**" })
+    }
+
+    pub fn print_tally(&self) {
+        println!("\n{} of {} targets met.", self.met, self.judged);
+    }
+}
+
+pub fn times(ratio: f64) -> String {
+    format!("{ratio:.2}x")
+}
