@@ -1,0 +1,24 @@
+use crate::spec::{Spec, spec};
+
+pub const SETTINGS: &str = "CONFIG SET 'list-max-listpack-size <-2|-2|-1|1|4|128>";
+
+pub const SPECS: &[Spec] = &[
+    spec("<LPUSH|RPUSH> list {member}").often(),
+    spec("<LPUSH|RPUSH> list {member}120..135").seldom(),
+    spec("<LPUSH|RPUSH> list long-text").seldom(),
+    spec("<LPUSHX|RPUSHX> list {member}"),
+    spec("<LPOP|RPOP> list [count]"),
+    spec("LMPOP #{list} <LEFT|RIGHT> [COUNT count]"),
+    spec("LLEN list"),
+    spec("LINDEX list index"),
+    spec("LRANGE list index index"),
+    spec("LPOS list member [RANK index] [COUNT count] [MAXLEN count]"),
+    spec("LSET list index member"),
+    spec("LSET list index long-text").seldom(),
+    spec("LINSERT list <BEFORE|AFTER> member member"),
+    spec("LINSERT list <BEFORE|AFTER> member long-text").seldom(),
+    spec("LREM list index member"),
+    spec("LTRIM list <index index|count -2>"),
+    spec("LMOVE list list <LEFT|RIGHT> <LEFT|RIGHT>"),
+    spec("RPOPLPUSH list list"),
+];

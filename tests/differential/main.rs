@@ -1,0 +1,85 @@
+//! Sends the same random commands to Skerry and to Redis 8.8, and compares the replies, the hit
+//! and miss counters and the final data. `tools/check-compat` installs Redis and runs this;
+//! after that, `cargo test --test differential` is enough.
+//!
+//! | Variable               | Default | Meaning                                          |
+//! | ---------------------- | ------- | ------------------------------------------------ |
+//! | `SKERRY_DIFF_SEED`     | 1       | The first round's seed; each later round adds 1  |
+//! | `SKERRY_DIFF_ROUNDS`   | 300     | Rounds of 200 steps, each from an empty server   |
+//! | `SKERRY_DIFF_FAMILIES` | all     | Names from `families/mod.rs`, joined with commas |
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod check;
+mod families;
+mod guard;
+mod pair;
+mod pools;
+mod round;
+mod spec;
+mod template;
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::PathBuf;
+
+use pair::Pair;
+use round::Round;
+use support::Launch;
+
+/// A run goes on after a difference, so that one fault does not hide the others.
+const MAX_REPORTS: usize = 12;
+
+#[test]
+fn one_shard() {
+    compare_with_redis(Launch::skerry(1));
+}
+
+#[test]
+fn four_shards() {
+    compare_with_redis(Launch::skerry(4));
+}
+
+/// Shows that the generators ask for nothing that Redis leaves to chance.
+#[test]
+fn redis_agrees_with_itself() {
+    compare_with_redis(redis());
+}
+
+fn compare_with_redis(subject: Launch) {
+    let first_seed = number_from_env("SKERRY_DIFF_SEED", 1);
+    let rounds = number_from_env("SKERRY_DIFF_ROUNDS", 300);
+    let families = families::named(env::var("SKERRY_DIFF_FAMILIES").ok().as_deref());
+    let mut pair = Pair::new(redis().start(), subject.start());
+    let mut culprits = BTreeSet::new();
+    for seed in (first_seed..).take(rounds as usize) {
+        let round = Round::generate(seed, &families);
+        let Err(difference) = pair.play(&round) else { continue };
+        if !culprits.insert(difference.culprit.clone()) {
+            continue;
+        }
+        let (round, difference) = pair.shrink(round, difference);
+        eprintln!("== SKERRY_DIFF_SEED={seed} SKERRY_DIFF_ROUNDS=1\n{round}{difference}\n");
+        if culprits.len() == MAX_REPORTS {
+            break;
+        }
+    }
+    assert!(culprits.is_empty(), "differences from Redis in {culprits:?}");
+}
+
+fn redis() -> Launch {
+    let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = || folder("XDG_CACHE_HOME").or(folder("HOME").map(|home| home.join(".cache")));
+    let peers = folder("SKERRY_PEERS").or(cache().map(|cache| cache.join("skerry")));
+    let program = peers.expect("HOME is set").join("redis/bin/redis-server");
+    assert!(program.exists(), "{} is missing: run tools/install-peers", program.display());
+    // Redis notices a blocking command's timeout on its next tick, and SORT follows the locale.
+    Launch::program(program).flags(&["--hz", "500", "--locale-collate", "C"])
+}
+
+fn number_from_env(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |text| {
+        text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number, not {text:?}"))
+    })
+}
