@@ -1,0 +1,230 @@
+//! Configuration files and the command line.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::Config;
+use super::setting::{self, SETTINGS, Setting};
+use crate::text::words;
+
+/// Far above any real file, so that naming a data file or a device by mistake fails at once.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_INCLUDE_DEPTH: usize = 32;
+const COMMAND_LINE: &str = "command line";
+
+/// Directives that are not settings, with the feature that each needs.
+const UNSUPPORTED: [(&str, &str); 4] = [
+    ("loadmodule", "modules"),
+    ("rename-command", "renamed commands"),
+    ("sentinel", "Sentinel mode"),
+    ("user", "access control"),
+];
+
+/// Names the place and the directive but never the value, which may be a password.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {reason}")]
+pub struct LoadError {
+    place: String,
+    reason: String,
+}
+
+fn error(place: &str, reason: impl ToString) -> LoadError {
+    LoadError { place: place.into(), reason: reason.to_string() }
+}
+
+impl Config {
+    /// Reads `[file] [--directive value ...] [-]`. The options override `stdin`, which is read if
+    /// `-` is first or last and overrides the file.
+    pub fn load(
+        arguments: impl IntoIterator<Item = OsString>,
+        stdin: impl Read,
+    ) -> Result<Self, LoadError> {
+        let arguments: Vec<_> = arguments.into_iter().map(OsString::into_vec).collect();
+        let (reads_stdin, mut arguments) = match arguments.as_slice() {
+            [dash, rest @ ..] | [rest @ .., dash] if dash == b"-" => (true, rest),
+            all => (false, all),
+        };
+        let mut loader = Loader::default();
+        if let Some(file) = arguments.first().filter(|first| !first.starts_with(b"-")) {
+            let path = Path::new(OsStr::from_bytes(file));
+            loader.read_file(path, COMMAND_LINE)?;
+            loader.config.config_file = std::path::absolute(path).ok();
+            arguments = &arguments[1..];
+        }
+        if reads_stdin {
+            let text = read_text(stdin).map_err(|cause| error("standard input", cause))?;
+            loader.read_lines(&text, "standard input")?;
+        }
+        for option in options(arguments)? {
+            loader.apply(&option, COMMAND_LINE)?;
+        }
+        loader.finish()
+    }
+
+    /// A file that loads as these settings.
+    pub fn to_file_text(&self) -> String {
+        let line = |row: &Setting| format!("{} {}\n", row.name, words::quote(&(row.write)(self)));
+        SETTINGS.iter().map(line).collect()
+    }
+}
+
+/// Groups the arguments into the words of one directive each.
+fn options(arguments: &[Vec<u8>]) -> Result<Vec<Vec<Vec<u8>>>, LoadError> {
+    let mut options: Vec<Vec<Vec<u8>>> = Vec::new();
+    // `--save` alone turns saving off. After any other name, even `--x` is a value.
+    let lacks_value = |option: &[Vec<u8>]| matches!(option, [name] if !is_save(name));
+    for argument in arguments {
+        match (argument.strip_prefix(b"--"), options.last_mut()) {
+            (Some(_), Some(option)) if lacks_value(option) => option.push(argument.clone()),
+            (Some(text), _) => options.push(option_words(text)?),
+            (None, Some(option)) => option.push(argument.clone()),
+            (None, None) => {
+                let reason = "expected an option such as --port 6379; see --help";
+                return Err(error(
+                    COMMAND_LINE,
+                    format!("'{}': {reason}", argument.escape_ascii()),
+                ));
+            }
+        }
+    }
+    for option in options.iter_mut().filter(|option| option.len() == 1 && is_save(&option[0])) {
+        option.push(Vec::new());
+    }
+    Ok(options)
+}
+
+fn is_save(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b"save")
+}
+
+/// One argument may hold the value too, as `port 6379` or `port=6379`.
+fn option_words(text: &[u8]) -> Result<Vec<Vec<u8>>, LoadError> {
+    match text.iter().position(|byte| b"= ".contains(byte)).map(|at| text.split_at(at)) {
+        None => Ok(vec![text.into()]),
+        Some((name, [b'=', value @ ..])) => Ok(vec![name.into(), value.into()]),
+        Some(_) => words::split(text).ok_or_else(|| error(COMMAND_LINE, "unbalanced quotes")),
+    }
+}
+
+fn read_text(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut text)?;
+    if text.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other("a configuration file may hold at most 16 MiB"));
+    }
+    if text.contains(&0) {
+        return Err(io::Error::other("it is binary or UTF-16; save it as UTF-8 text"));
+    }
+    Ok(text)
+}
+
+#[derive(Default)]
+struct Loader {
+    config: Config,
+    /// Where each setting was last given.
+    places: HashMap<&'static str, String>,
+    /// The files being read, outermost first.
+    open_files: Vec<PathBuf>,
+}
+
+impl Loader {
+    fn read_file(&mut self, path: &Path, named_at: &str) -> Result<(), LoadError> {
+        let fail = |cause: &dyn ToString| {
+            error(named_at, format!("cannot read {}: {}", path.display(), cause.to_string()))
+        };
+        // A pipe, such as the shell's `<(...)`, has no canonical path.
+        let identity = path.canonicalize().unwrap_or_else(|_| path.into());
+        if self.open_files.contains(&identity) {
+            return Err(fail(&"it includes itself"));
+        }
+        if self.open_files.len() == MAX_INCLUDE_DEPTH {
+            return Err(fail(&format!("includes nest more than {MAX_INCLUDE_DEPTH} deep")));
+        }
+        let text = fs::File::open(path).and_then(read_text).map_err(|cause| fail(&cause))?;
+        self.open_files.push(identity);
+        self.read_lines(&text, &path.display().to_string())?;
+        self.open_files.pop();
+        Ok(())
+    }
+
+    fn read_lines(&mut self, text: &[u8], source: &str) -> Result<(), LoadError> {
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        for (line, number) in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).zip(1..) {
+            let place = format!("{source}:{number}");
+            if line.contains(&b'\r') {
+                return Err(error(&place, "lines end in CR alone; save the file with LF or CRLF"));
+            }
+            if !line.starts_with(b"#") {
+                let words = words::split(line).ok_or_else(|| error(&place, "unbalanced quotes"))?;
+                self.apply(&words, &place)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, words: &[Vec<u8>], place: &str) -> Result<(), LoadError> {
+        let [name, values @ ..] = words else { return Ok(()) };
+        let fail = |reason: &str| error(place, format!("{}: {reason}", name.escape_ascii()));
+        let is = |directive: &str| name.eq_ignore_ascii_case(directive.as_bytes());
+        if is("include") {
+            let [pattern] = values else { return Err(fail(wrong_count(values))) };
+            let paths = self.included_paths(pattern).map_err(|cause| fail(&cause.to_string()))?;
+            return paths.iter().try_for_each(|path| self.read_file(path, place));
+        }
+        if let Some((_, feature)) = UNSUPPORTED.iter().find(|(directive, _)| is(directive)) {
+            return Err(fail(&format!("Skerry does not support {feature}")));
+        }
+        let (_, setting) = setting::find(name).ok_or_else(|| fail("unknown directive"))?;
+        if values.is_empty() || (values.len() > 1 && !setting.is_list) || has_comment(values) {
+            return Err(fail(wrong_count(values)));
+        }
+        let mut value = values.join(&b' ');
+        let repeated = self.places.insert(&setting.name, place.into()).is_some();
+        if setting.traits.cumulative && repeated && !value.is_empty() {
+            value = [(setting.write)(&self.config), value].join(&b' ');
+        }
+        (setting.read)(&mut self.config, &value).map_err(|reason| fail(&reason))
+    }
+
+    /// Relative paths start from `dir` as set so far. A glob may match nothing.
+    fn included_paths(&self, pattern: &[u8]) -> anyhow::Result<Vec<PathBuf>> {
+        if !pattern.iter().any(|byte| b"*?[".contains(byte)) {
+            return Ok(vec![self.config.dir.join(OsStr::from_bytes(pattern))]);
+        }
+        let base = glob::Pattern::escape(&self.config.dir.to_string_lossy());
+        let pattern = Path::new(&base).join(str::from_utf8(pattern)?);
+        let options =
+            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        Ok(glob::glob_with(&pattern.to_string_lossy(), options)?.collect::<Result<_, _>>()?)
+    }
+
+    /// Judges only final values, so that an option can override a line we cannot honour.
+    fn finish(self) -> Result<Config, LoadError> {
+        let fail =
+            |name: &str, reason: String| error(&self.places[name], format!("{name}: {reason}"));
+        for setting in SETTINGS.iter() {
+            setting.check_supported(&self.config).map_err(|reason| fail(&setting.name, reason))?;
+        }
+        let dir = &self.config.dir;
+        if self.places.contains_key("dir") && !dir.is_dir() {
+            return Err(fail("dir", format!("{} is not a directory; create it", dir.display())));
+        }
+        Ok(self.config)
+    }
+}
+
+fn has_comment(values: &[Vec<u8>]) -> bool {
+    values.iter().skip(1).any(|value| value.starts_with(b"#"))
+}
+
+fn wrong_count(values: &[Vec<u8>]) -> &'static str {
+    if has_comment(values) {
+        "a comment must be on a line of its own"
+    } else {
+        "wrong number of arguments"
+    }
+}
