@@ -4,6 +4,9 @@ mod compare;
 mod load;
 mod progress;
 
+use std::process::ExitCode;
+use std::time::Duration;
+
 use clap::Parser;
 
 #[derive(Parser)]
@@ -15,15 +18,20 @@ enum Cli {
     Compare(compare::Options),
 }
 
-fn main() -> anyhow::Result<()> {
-    match Cli::parse() {
+fn main() -> ExitCode {
+    let result = match Cli::parse() {
         Cli::Load(options) => load::main(&options),
         Cli::Compare(options) => compare::main(&options),
+    };
+    if let Err(error) = result {
+        eprintln!("skerry-bench: {error:#}");
+        return ExitCode::FAILURE;
     }
+    ExitCode::SUCCESS
 }
 
-fn parse_seconds(text: &str) -> anyhow::Result<std::time::Duration> {
-    let duration = std::time::Duration::try_from_secs_f64(text.parse()?)?;
+fn parse_seconds(text: &str) -> anyhow::Result<Duration> {
+    let duration = Duration::try_from_secs_f64(text.parse()?)?;
     anyhow::ensure!(!duration.is_zero(), "must be above zero");
     Ok(duration)
 }

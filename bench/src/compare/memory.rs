@@ -37,6 +37,12 @@ fn bytes_per_key(lab: &Lab, data: &Dataset) -> Result<Vec<f64>> {
         let server = lab.start(product, shards)?;
         let empty = server.process.resident_bytes()?;
         server.fill(data)?;
+        if PEERS.contains(&product) {
+            // A peer may be left holding two tables until more writes finish its rehash, and its
+            // allocator returns freed pages only after seconds. Neither should count against it.
+            server.fill(data)?;
+            server.call("MEMORY PURGE")?;
+        }
         loaded.push((server, empty));
     }
     std::thread::sleep(SETTLING);

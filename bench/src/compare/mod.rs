@@ -30,7 +30,7 @@ pub struct Options {
     #[arg(long, default_value = "3")]
     rounds: NonZeroUsize,
     /// The length of one timed run
-    #[arg(long, default_value = "0.5", value_parser = crate::parse_seconds)]
+    #[arg(long, default_value = "0.4", value_parser = crate::parse_seconds)]
     seconds: Duration,
     /// The shard counts to run Skerry with
     #[arg(long, default_value = "1,2", value_delimiter = ',')]

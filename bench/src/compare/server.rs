@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, anyhow, bail};
 use tempfile::TempDir;
 
 use super::cases::Dataset;
@@ -71,7 +71,7 @@ impl Server {
     pub fn run(&self, activity: &str, load: &Load, limit: Limit) -> Result<Outcome> {
         let activity = format!("{activity} on {}", self.label);
         load.run(self.address, limit, &crate::progress::line(activity.clone()))
-            .with_context(|| format!("{activity} failed. {}", self.log()))
+            .map_err(|error| anyhow!("{activity} failed: {error:#}. {}", self.log()))
     }
 
     pub fn fill(&self, data: &Dataset) -> Result<Outcome> {
