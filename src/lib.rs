@@ -1,8 +1,13 @@
 //! Skerry, a Redis-compatible server. Each module imports only from those listed after it in
 //! `docs/architecture.md`.
 
+pub mod command;
 pub mod config;
+pub mod keyspace;
 pub mod memory;
+pub mod resp;
 pub mod server;
+pub mod session;
+mod sync;
 pub mod text;
 pub mod value;

@@ -61,13 +61,19 @@ pub fn prefetch<T>(address: *const T) {
     }
 }
 
+/// Counts bytes taken or given back by an allocator that draws on mimalloc directly.
 #[inline]
-fn count(allocated: usize, freed: usize) {
-    let drift = DRIFT.get() + footprint(allocated) as isize - footprint(freed) as isize;
+pub fn adjust(change: isize) {
+    let drift = DRIFT.get() + change;
     DRIFT.set(drift);
     if drift.abs() > DRIFT_LIMIT {
         publish();
     }
+}
+
+#[inline]
+fn count(allocated: usize, freed: usize) {
+    adjust(footprint(allocated) as isize - footprint(freed) as isize);
 }
 
 // SAFETY: every call is passed to mimalloc unchanged, and counting never allocates.

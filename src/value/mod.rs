@@ -8,8 +8,10 @@ mod object;
 pub mod packed;
 pub mod record;
 pub mod set;
+mod string;
 pub mod zset;
 
 pub use dict::{Dict, Keyed};
 pub use key::Key;
-pub use object::{Collection, Garbage};
+pub use object::{Collection, Garbage, Type, Value};
+pub use string::{Blob, Str, StrBytes};

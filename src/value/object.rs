@@ -1,4 +1,12 @@
-//! What the keyspace needs from every kind of collection.
+//! What the keyspace needs from every kind of value.
+
+use std::borrow::Cow;
+
+use super::Blob;
+use super::hash::Hash;
+use super::list::List;
+use super::set::Set;
+use super::zset::SortedSet;
 
 /// A value being freed. Each step frees a few hundred allocations at most.
 pub type Garbage = Box<dyn Iterator<Item = ()>>;
@@ -20,4 +28,48 @@ pub trait Collection: Clone + Default + Send + 'static {
 
     /// Frees a small value at once, and returns the steps that free a large one.
     fn into_garbage(self) -> Option<Garbage>;
+}
+
+/// A value's type, as clients know it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    String,
+    List,
+    Hash,
+    Set,
+    SortedSet,
+}
+
+impl Type {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::List => "list",
+            Self::Hash => "hash",
+            Self::Set => "set",
+            Self::SortedSet => "zset",
+        }
+    }
+}
+
+/// A value on its way into or out of the keyspace.
+#[derive(Clone)]
+pub enum Value<'a> {
+    Int(i64),
+    Text(Cow<'a, [u8]>),
+    /// A string that was edited in place, which Redis reports as `raw` however short it is.
+    EditedText(Cow<'a, [u8]>),
+    Blob(Blob),
+    List(List),
+    Hash(Hash),
+    Set(Set),
+    SortedSet(SortedSet),
+}
+
+impl<'a> Value<'a> {
+    /// A client's string, kept as an integer if it spells one.
+    #[inline]
+    pub fn string(bytes: &'a [u8]) -> Self {
+        crate::text::number::parse_i64(bytes).map_or(Self::Text(bytes.into()), Self::Int)
+    }
 }

@@ -103,7 +103,7 @@ fn finds_members_among_equal_scores() {
         let mut set = SortedSet::default();
         (0..len).rev().for_each(|n| add(&mut set, &n.to_be_bytes(), 0.0));
         for n in (0..=len).step_by(5) {
-            assert_eq!(set.count_members(|member| member < &n.to_be_bytes()), n as usize);
+            assert_eq!(set.count_members(|member| member < &n.to_be_bytes()[..]), n as usize);
         }
     }
 }

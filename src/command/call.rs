@@ -1,0 +1,166 @@
+//! One run of one command: all that its handler can see and do.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Command, Find, Gather, Handler, ServerCommand};
+use crate::config::Config;
+use crate::keyspace::Keyspace;
+use crate::resp::{Args, Error, Reply};
+use crate::session::Session;
+use crate::text::number;
+use crate::value::{Key, Str, Type, Value};
+
+/// An error replaces whatever the handler had written to the reply.
+pub type Outcome = Result<(), Error>;
+
+/// The layer above, which handles the commands that act on the server.
+pub trait Host: Send + Sync {
+    fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome;
+}
+
+/// The fields are public so that a handler can hold a value from `keys` while it writes `reply`.
+pub struct Call<'a> {
+    pub command: &'static Command,
+    pub args: Args<'a>,
+    pub keys: &'a mut Keyspace,
+    pub reply: &'a mut Reply,
+    pub config: &'a Config,
+    pub session: &'a Arc<Session>,
+    pub host: &'a dyn Host,
+    /// An argument's index and its hash, which routing has worked out already. 0 for none.
+    pub hashed: (usize, u64),
+    pub blocking: Blocking,
+}
+
+pub enum Blocking {
+    /// The caller cannot wait, as inside a transaction or a script.
+    Forbidden,
+    Allowed,
+    Requested {
+        keys: Range<usize>,
+        wanted: Type,
+        timeout: Option<Duration>,
+    },
+}
+
+impl<'a> Call<'a> {
+    /// Runs the command and writes its reply, which may be an error.
+    #[inline]
+    pub fn run(&mut self) {
+        let mark = self.reply.mark();
+        if let Err(error) = self.dispatch() {
+            self.reply.truncate(mark);
+            self.reply.error(&error);
+        }
+    }
+
+    #[inline]
+    fn dispatch(&mut self) -> Outcome {
+        match self.command.handler {
+            Handler::Whole(run) => run(self),
+            Handler::PerKey(each, gather) => self.run_each(each, gather),
+            Handler::Server(command) => self.host.run(command, self),
+            Handler::Container => Err(self.command.wrong_arity()),
+        }
+    }
+
+    fn run_each(&mut self, each: fn(&mut Call, usize) -> bool, gather: Gather) -> Outcome {
+        let keys = self.command.per_key_positions(self.args)?;
+        gather.open(keys.len(), self.reply);
+        let counted = keys.filter(|&at| each(self, at)).count();
+        gather.close(counted, self.reply);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn key(&self, index: usize) -> Key<'a> {
+        let bytes = self.args.at(index);
+        if index == self.hashed.0 { Key { bytes, hash: self.hashed.1 } } else { Key::new(bytes) }
+    }
+
+    #[inline]
+    pub fn int(&self, index: usize) -> Result<i64, Error> {
+        number::parse_i64(self.args.at(index)).ok_or(Error::NOT_INTEGER)
+    }
+
+    #[inline]
+    pub fn float(&self, index: usize) -> Result<f64, Error> {
+        number::parse_f64(self.args.at(index)).ok_or(Error::NOT_FLOAT)
+    }
+
+    /// An argument as a string value; a large one is not copied.
+    #[inline]
+    pub fn value(&self, index: usize) -> Value<'a> {
+        match self.args.shared(index) {
+            Some(bytes) => Value::Blob(bytes.clone().into()),
+            None => Value::string(self.args.at(index)),
+        }
+    }
+
+    /// Waits, with nothing written, until one of the keys at these indexes holds a `wanted`; the
+    /// whole command then runs again. A caller that cannot wait gets the reply `otherwise`.
+    pub fn block(
+        &mut self,
+        keys: Range<usize>,
+        wanted: Type,
+        timeout: Option<Duration>,
+        otherwise: fn(&mut Reply),
+    ) {
+        match self.blocking {
+            Blocking::Forbidden => otherwise(self.reply),
+            _ => self.blocking = Blocking::Requested { keys, wanted, timeout },
+        }
+    }
+}
+
+impl Command {
+    /// The indexes of a per-key command's keys, if each has all of its arguments.
+    #[inline]
+    pub fn per_key_positions(
+        &self,
+        args: Args,
+    ) -> Result<impl ExactSizeIterator<Item = usize> + use<>, Error> {
+        let Find::Range { first, step, .. } = self.keys[0].find else {
+            unreachable!("a per-key command's keys run to the end of its arguments");
+        };
+        if !(args.len() - first).is_multiple_of(step) {
+            return Err(self.wrong_arity());
+        }
+        Ok((first..args.len()).step_by(step))
+    }
+}
+
+impl Gather {
+    /// Writes what comes before the keys' own replies.
+    #[inline]
+    pub fn open(self, keys: usize, reply: &mut Reply) {
+        if self == Self::Array {
+            reply.array(keys);
+        }
+    }
+
+    /// Writes what comes after them.
+    #[inline]
+    pub fn close(self, counted: usize, reply: &mut Reply) {
+        match self {
+            Self::Array => {}
+            Self::Count => reply.count(counted),
+            Self::Ok => reply.ok(),
+        }
+    }
+}
+
+impl Reply {
+    /// A stored string, or null.
+    #[inline]
+    pub fn string(&mut self, string: Option<Str>) {
+        match string {
+            Some(Str::Text(bytes)) => self.bulk(bytes),
+            Some(Str::Int(int)) => self.bulk_int(int),
+            Some(Str::Shared(bytes)) => self.bulk_shared(bytes),
+            None => self.null(),
+        }
+    }
+}

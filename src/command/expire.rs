@@ -1,0 +1,5 @@
+//! Setting and reading keys' deadlines.
+
+use crate::command::Family;
+
+pub static FAMILY: Family = Family::new("generic", "keyspace", &[]);

@@ -1,0 +1,5 @@
+//! Hash commands.
+
+use crate::command::Family;
+
+pub static FAMILY: Family = Family::new("hash", "hash", &[]);

@@ -1,0 +1,81 @@
+//! Where a command's keys are among its arguments.
+
+use std::iter::StepBy;
+use std::ops::Range;
+
+use super::spec::named;
+use crate::resp::Args;
+use crate::text::number;
+
+bitflags::bitflags! {
+    /// What a command does with a key, named and ordered as COMMAND INFO lists them.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct KeyFlags: u16 {
+        const RO = 1;
+        const RW = 1 << 1;
+        const OW = 1 << 2;
+        const RM = 1 << 3;
+        const ACCESS = 1 << 4;
+        const UPDATE = 1 << 5;
+        const INSERT = 1 << 6;
+        const DELETE = 1 << 7;
+        const NOT_KEY = 1 << 8;
+        const INCOMPLETE = 1 << 9;
+        const VARIABLE_FLAGS = 1 << 10;
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct KeySpec {
+    pub flags: KeyFlags,
+    pub find: Find,
+}
+
+#[derive(Clone, Copy)]
+pub enum Find {
+    /// Every `step`th argument from `first` to `last`, which counts from the end if negative.
+    Range { first: usize, last: isize, step: usize },
+    /// The argument at `at` says how many keys follow it, `step` apart.
+    Counted { at: usize, step: usize },
+    /// Found by parsing the options; COMMAND INFO calls it unknown.
+    Parsed(fn(Args) -> Range<usize>),
+}
+
+impl KeySpec {
+    const fn new(flags: &str, find: Find) -> Self {
+        Self { flags: named!(KeyFlags, flags), find }
+    }
+
+    pub const fn at(index: usize, flags: &str) -> Self {
+        Self::range(index, index as isize, 1, flags)
+    }
+
+    pub const fn range(first: usize, last: isize, step: usize, flags: &str) -> Self {
+        Self::new(flags, Find::Range { first, last, step })
+    }
+
+    pub const fn counted(at: usize, step: usize, flags: &str) -> Self {
+        Self::new(flags, Find::Counted { at, step })
+    }
+
+    pub const fn parsed(find: fn(Args) -> Range<usize>, flags: &str) -> Self {
+        Self::new(flags, Find::Parsed(find))
+    }
+
+    /// The indexes of the keys in arguments of the right arity, or nothing if they are malformed.
+    #[inline]
+    pub fn positions(&self, args: Args) -> Option<StepBy<Range<usize>>> {
+        let (range, step) = match self.find {
+            Find::Range { first, last, step } => {
+                let base = if last < 0 { args.len() } else { 0 };
+                (first..base.checked_add_signed(last + 1)?, step)
+            }
+            Find::Counted { at, step } => {
+                let count = usize::try_from(number::parse_i64(args.get(at)?)?).ok()?;
+                (at + 1..count.checked_mul(step)?.checked_add(at + 1)?, step)
+            }
+            Find::Parsed(find) => (find(args), 1),
+        };
+        (range.end <= args.len()).then(|| range.step_by(step))
+    }
+}

@@ -1,0 +1,40 @@
+//! The commands. Each is written once, as plain code over a `Call`, and described in one table.
+
+mod admin;
+mod call;
+mod connection;
+mod expire;
+mod hash;
+mod introspect;
+mod key_spec;
+mod keys;
+mod list;
+mod pop;
+mod sample;
+mod scan;
+mod set;
+mod sort;
+mod spec;
+mod string;
+pub mod table;
+mod zset;
+
+pub use admin::ServerCommand;
+pub use call::{Blocking, Call, Host, Outcome};
+pub use key_spec::{Find, KeyFlags, KeySpec};
+pub use spec::{Categories, Family, Flags, Gather, Handler, Reach, Spec};
+pub use table::Command;
+
+const FAMILIES: &[&Family] = &[
+    &string::FAMILY,
+    &keys::FAMILY,
+    &expire::FAMILY,
+    &list::FAMILY,
+    &hash::FAMILY,
+    &set::FAMILY,
+    &zset::FAMILY,
+    &sort::FAMILY,
+    &connection::FAMILY,
+    &introspect::FAMILY,
+    &admin::FAMILY,
+];

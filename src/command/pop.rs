@@ -1,0 +1,1 @@
+//! What the list and sorted-set pops share.

@@ -1,0 +1,5 @@
+//! SORT and SORT_RO.
+
+use crate::command::Family;
+
+pub static FAMILY: Family = Family::new("generic", "set sortedset list dangerous", &[]);

@@ -1,0 +1,142 @@
+//! The data, as a command sees it: one plain, single-threaded keyspace, made of whichever shards
+//! the engine has gathered for it.
+
+mod event;
+mod expiry;
+pub mod reclaim;
+mod shard;
+mod slot;
+mod table;
+mod waiters;
+mod whole;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+pub use event::Event;
+pub use shard::{Shard, Stats, Work};
+pub use slot::{Access, Edit, Slot};
+pub use table::{Entry, Stored, Table};
+
+use crate::resp::Error;
+use crate::session::{Letter, Notice, Session};
+use crate::value::{Key, Str};
+
+pub struct Keyspace {
+    /// By id. Only the shards that the running commands need are here.
+    shards: Box<[Option<Box<Shard>>]>,
+    round: Round,
+}
+
+/// The running command's circumstances, and what it leaves for the engine to do.
+#[derive(Default)]
+struct Round {
+    db: usize,
+    now_ms: i64,
+    touch: bool,
+    /// Changed keys that clients are blocked on, each with its database.
+    ready: VecDeque<(usize, Vec<u8>)>,
+    letters: Vec<Letter>,
+}
+
+impl Round {
+    #[cold]
+    fn mark_ready(&mut self, db: usize, key: &[u8]) {
+        if self.ready.back().is_none_or(|last| (last.0, &last.1[..]) != (db, key)) {
+            self.ready.push_back((db, key.to_vec()));
+        }
+    }
+}
+
+impl Keyspace {
+    pub fn new(shards: usize) -> Self {
+        Self { shards: (0..shards).map(|_| None).collect(), round: Round::default() }
+    }
+
+    pub fn attach(&mut self, shard: Box<Shard>) {
+        let id = shard.id;
+        self.shards[id] = Some(shard);
+    }
+
+    pub fn detach(&mut self, id: usize) -> Box<Shard> {
+        self.shards[id].take().expect("the shard was attached")
+    }
+
+    /// The shards at hand: all of them, for a command that reaches every shard.
+    pub fn shards(&self) -> impl Iterator<Item = &Shard> {
+        self.shards.iter().flatten().map(Box::as_ref)
+    }
+
+    pub fn shards_mut(&mut self) -> impl Iterator<Item = &mut Shard> {
+        self.shards.iter_mut().flatten().map(Box::as_mut)
+    }
+
+    #[inline]
+    fn shard_for(&self, hash: u64) -> Option<&Shard> {
+        self.shards[Key::shard_of(hash, self.shards.len())].as_deref()
+    }
+
+    /// The batch's timestamp, in Unix milliseconds: the only clock that commands read.
+    #[inline]
+    pub fn now_ms(&self) -> i64 {
+        self.round.now_ms
+    }
+
+    pub fn set_now_ms(&mut self, now_ms: i64) {
+        self.round.now_ms = now_ms;
+    }
+
+    #[inline]
+    pub fn db(&self) -> usize {
+        self.round.db
+    }
+
+    /// Chooses the database that keys are looked up in.
+    #[inline]
+    pub fn select(&mut self, db: usize) {
+        self.round.db = db;
+    }
+
+    /// Whether an access resets the key's idle clock.
+    #[inline]
+    pub fn set_touch(&mut self, touch: bool) {
+        self.round.touch = touch;
+    }
+
+    #[inline]
+    pub fn read<'a, T: Stored>(&'a mut self, key: Key<'a>) -> Result<Option<&'a T>, Error> {
+        self.open(key, Access::Read).into_ref()
+    }
+
+    #[inline]
+    pub fn read_string<'a>(&'a mut self, key: Key<'a>) -> Result<Option<Str<'a>>, Error> {
+        self.open(key, Access::Read).into_string()
+    }
+
+    #[inline]
+    pub fn write<'a>(&'a mut self, key: Key<'a>) -> Slot<'a> {
+        self.open(key, Access::Write)
+    }
+
+    /// A key that this command has already opened. Several can be held at once this way.
+    #[inline]
+    pub fn peek(&self, key: Key) -> Option<&Entry> {
+        let shard = self.shard_for(key.hash).expect("the command declared this key");
+        shard.dbs[self.round.db].table.dict().get(key)
+    }
+
+    /// The entry most likely to have this hash, for prefetching.
+    #[inline]
+    pub fn candidate(&self, db: usize, hash: u64) -> Option<&Entry> {
+        self.shard_for(hash)?.dbs[db].table.dict().candidate(hash)
+    }
+
+    /// Sends a connection a notice, which reaches it in this command's place in the order.
+    pub fn post(&mut self, to: &Arc<Session>, notice: Notice) {
+        self.round.letters.push(Letter { to: Arc::clone(to), notice });
+    }
+
+    pub fn take_letters(&mut self) -> impl Iterator<Item = Letter> {
+        self.round.letters.drain(..)
+    }
+}

@@ -1,0 +1,285 @@
+//! The one path to a key. `Keyspace::open` is where every access expires it, counts it and marks
+//! it used; `Slot::changed` is where every change is made known.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use super::shard::{Db, Stats};
+use super::table::{Entry, Stored, Table};
+use super::{Event, Keyspace, Round};
+use crate::resp::Error;
+use crate::value::dict::Place;
+use crate::value::{Key, Str, Value};
+
+/// How a lookup counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// A hit or a miss, and a use of the key.
+    Read,
+    /// A hit or a miss, but not a use: TYPE, TTL, EXISTS, OBJECT.
+    Inspect,
+    /// A use, but neither hit nor miss.
+    Write,
+    /// None of them.
+    Quiet,
+}
+
+/// A key, present or not, that is open for reading and changing.
+pub struct Slot<'a> {
+    key: Key<'a>,
+    place: Option<Place>,
+    db: &'a mut Db,
+    pub stats: &'a mut Stats,
+    round: &'a mut Round,
+}
+
+impl Keyspace {
+    #[inline(always)]
+    pub fn open<'a>(&'a mut self, key: Key<'a>, access: Access) -> Slot<'a> {
+        let index = Key::shard_of(key.hash, self.shards.len());
+        let shard = self.shards[index].as_mut().expect("the command declared this key");
+        let (db, round) = (&mut shard.dbs[self.round.db], &mut self.round);
+        let place = db.table.dict().find(key);
+        let mut slot = Slot { key, place, db, stats: &mut shard.stats, round };
+        if slot.entry().is_some_and(|entry| entry.is_expired(slot.round.now_ms)) {
+            slot.expire();
+        }
+        if matches!(access, Access::Read | Access::Inspect) {
+            slot.stats.hits += u64::from(slot.exists());
+            slot.stats.misses += u64::from(!slot.exists());
+        }
+        if matches!(access, Access::Read | Access::Write) && slot.round.touch {
+            slot.touch();
+        }
+        slot
+    }
+}
+
+#[inline]
+fn typed<'a, T>(
+    entry: Option<&'a Entry>,
+    view: impl FnOnce(&'a Entry) -> Option<T>,
+) -> Result<Option<T>, Error> {
+    entry.map(|entry| view(entry).ok_or(Error::WRONG_TYPE)).transpose()
+}
+
+impl<'a> Slot<'a> {
+    #[inline]
+    pub fn exists(&self) -> bool {
+        self.place.is_some()
+    }
+
+    #[inline]
+    pub fn entry(&self) -> Option<&Entry> {
+        self.place.map(|place| self.db.table.dict().at(place))
+    }
+
+    #[inline]
+    pub fn into_entry(self) -> Option<&'a Entry> {
+        self.place.map(|place| self.db.table.dict().at(place))
+    }
+
+    #[inline]
+    pub fn string(&self) -> Result<Option<Str<'_>>, Error> {
+        typed(self.entry(), Entry::string)
+    }
+
+    #[inline]
+    pub fn into_string(self) -> Result<Option<Str<'a>>, Error> {
+        typed(self.into_entry(), Entry::string)
+    }
+
+    #[inline]
+    pub fn get<T: Stored>(&self) -> Result<Option<&T>, Error> {
+        typed(self.entry(), Entry::get)
+    }
+
+    #[inline]
+    pub fn into_ref<T: Stored>(self) -> Result<Option<&'a T>, Error> {
+        typed(self.into_entry(), Entry::get)
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> Option<i64> {
+        self.entry()?.deadline()
+    }
+
+    #[inline]
+    pub fn touch(&mut self) {
+        if let Some(place) = self.place {
+            self.db.table.touch(place, self.round.now_ms);
+        }
+    }
+
+    /// The table, just before this key changes in it.
+    #[inline]
+    fn table_mut(&mut self) -> &mut Table {
+        &mut self.db.table
+    }
+
+    fn present(&self) -> Place {
+        self.place.expect("the command checked that the key exists")
+    }
+
+    /// Makes a change known. `count` is what Redis would add to its dirty counter; use 0 for a
+    /// further event of a change already counted.
+    #[inline]
+    pub fn changed(&mut self, event: Event, count: usize) {
+        self.stats.changes += count as u64;
+        self.stats.expired_keys += u64::from(event == Event::Expired);
+        if self.db.waiters.has(self.key.bytes) {
+            self.round.mark_ready(self.round.db, self.key.bytes);
+        }
+    }
+
+    #[inline]
+    fn store(&mut self, value: Value, deadline: Option<i64>) {
+        let key = self.key;
+        match self.place {
+            Some(place) => self.table_mut().replace(place, value, deadline),
+            None => {
+                self.place = Some(self.table_mut().insert(key, value, deadline));
+                self.touch();
+            }
+        }
+    }
+
+    /// Gives the key this value and deadline, whatever it held.
+    #[inline]
+    pub fn set(&mut self, value: Value, deadline: Option<i64>, event: Event) {
+        self.store(value, deadline);
+        self.changed(event, 1);
+    }
+
+    /// The key must exist.
+    pub fn set_deadline(&mut self, deadline: Option<i64>) {
+        let place = self.present();
+        self.table_mut().set_deadline(place, deadline);
+        self.changed(if deadline.is_some() { Event::EXPIRE } else { Event::PERSIST }, 1);
+    }
+
+    /// Pads the string with zeros to at least `min_len`, and lets `edit` change it. The key must
+    /// be a string, or absent.
+    pub fn edit_string<R>(
+        &mut self,
+        min_len: usize,
+        event: Event,
+        edit: impl FnOnce(&mut [u8]) -> R,
+    ) -> R {
+        if !self.exists() {
+            self.store(Value::EditedText([][..].into()), None);
+        }
+        let place = self.present();
+        let result = self.table_mut().edit_string(place, min_len, edit);
+        self.changed(event, 1);
+        result
+    }
+
+    #[inline]
+    fn discard(&mut self) -> bool {
+        let Some(place) = self.place else { return false };
+        self.table_mut().remove(place);
+        self.place = None;
+        true
+    }
+
+    /// Returns whether there was a key to delete.
+    #[inline]
+    pub fn delete(&mut self) -> bool {
+        let existed = self.discard();
+        if existed {
+            self.changed(Event::DEL, 1);
+        }
+        existed
+    }
+
+    #[cold]
+    fn expire(&mut self) {
+        self.discard();
+        self.changed(Event::Expired, 0);
+    }
+
+    /// Removes the key, and returns its value and deadline for another key to have.
+    pub fn take(&mut self, event: Event) -> Option<(Value<'static>, Option<i64>)> {
+        let (place, deadline) = (self.place?, self.deadline());
+        let value = self.table_mut().take(place);
+        self.place = None;
+        self.changed(event, 0);
+        Some((value, deadline))
+    }
+
+    /// Gives the key a collection, or deletes it if the collection is empty.
+    pub fn set_collection<T: Stored>(&mut self, collection: T, event: Event) {
+        if collection.is_empty() {
+            self.delete();
+        } else {
+            self.set(collection.into_value(), None, event);
+        }
+    }
+
+    #[inline]
+    pub fn edit<T: Stored>(self) -> Result<Option<Edit<'a, T>>, Error> {
+        let exists = self.get::<T>()?.is_some();
+        Ok(exists.then(|| Edit { slot: self, is_known: true, collection: PhantomData }))
+    }
+
+    /// Starts an empty collection if there is no key. One left empty was never there.
+    #[inline]
+    pub fn edit_or_create<T: Stored>(mut self) -> Result<Edit<'a, T>, Error> {
+        let is_known = self.get::<T>()?.is_some();
+        if !is_known {
+            self.store(T::default().into_value(), None);
+        }
+        Ok(Edit { slot: self, is_known, collection: PhantomData })
+    }
+}
+
+/// A collection open for changes. Call `changed` after making any; if it is left empty, its key
+/// is deleted.
+pub struct Edit<'a, T: Stored> {
+    slot: Slot<'a>,
+    /// Whether clients could know that the key exists.
+    is_known: bool,
+    collection: PhantomData<T>,
+}
+
+impl<T: Stored> Edit<'_, T> {
+    /// See `Slot::changed`.
+    #[inline]
+    pub fn changed(&mut self, event: Event, count: usize) {
+        self.is_known = true;
+        self.slot.changed(event, count);
+    }
+
+    pub fn stats(&mut self) -> &mut Stats {
+        self.slot.stats
+    }
+}
+
+impl<T: Stored> Deref for Edit<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.slot.entry().and_then(Entry::get).expect("the type was checked")
+    }
+}
+
+impl<T: Stored> DerefMut for Edit<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        let place = self.slot.present();
+        self.slot.table_mut().get_mut(place).expect("the type was checked")
+    }
+}
+
+impl<T: Stored> Drop for Edit<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_empty() {
+            self.slot.db.table.reschedule(self.slot.present());
+        } else if self.slot.discard() && self.is_known {
+            self.slot.changed(Event::DEL, 0);
+        }
+    }
+}

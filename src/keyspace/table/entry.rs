@@ -1,0 +1,468 @@
+//! A key and its value in one block:
+//!
+//! ```text
+//! header (6) | timer (12, if any) | key length (4, if long) | key | payload
+//! ```
+//!
+//! The payload is a string's bytes, an integer, or a collection aligned to 8 bytes.
+
+use std::ptr::NonNull;
+use std::slice;
+
+use super::slab::Slab;
+use crate::keyspace::reclaim;
+use crate::memory;
+use crate::value::hash::Hash;
+use crate::value::list::List;
+use crate::value::set::Set;
+use crate::value::zset::SortedSet;
+use crate::value::{Blob, Collection, Keyed, Str, Type, Value};
+
+/// The longest string kept in the entry itself.
+pub const MAX_INLINE: usize = (1 << 12) - 1;
+/// The header's key length that stands for "see the four bytes before the key".
+const LONG_KEY: usize = (1 << 6) - 1;
+/// The header is three bytes of shape, then three of idle clock.
+const CLOCK_AT: usize = 3;
+const CLOCK_MASK: u32 = (1 << 24) - 1;
+const HEADER_LEN: usize = 6;
+/// The timer is a deadline, then the entry's index among the table's timers.
+const TIMER_INDEX_AT: usize = HEADER_LEN + 8;
+const TIMER_LEN: usize = 12;
+const NO_DEADLINE: i64 = i64::MIN;
+/// Redis embeds a string when it and its key come to no more than this.
+const EMBSTR_LIMIT: usize = 41;
+
+/// A type whose values can be an entry's payload.
+///
+/// # Safety
+/// No other type has the same `KIND`.
+pub unsafe trait Stored: Collection {
+    const KIND: Kind;
+
+    fn into_value(self) -> Value<'static>;
+}
+
+macro_rules! kinds {
+    ($($object:ident is $type:ident),*) => {
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        #[repr(u8)]
+        pub enum Kind { Int, Text, EditedText, $($object),* }
+
+        impl Kind {
+            fn of(value: &Value) -> Self {
+                match value {
+                    Value::Int(_) => Self::Int,
+                    Value::Text(_) => Self::Text,
+                    Value::EditedText(_) => Self::EditedText,
+                    $(Value::$object(_) => Self::$object),*
+                }
+            }
+
+            fn value_type(self) -> Type {
+                match self {
+                    Self::Int | Self::Text | Self::EditedText => Type::String,
+                    $(Self::$object => Type::$type),*
+                }
+            }
+        }
+
+        // SAFETY: each type has the kind of its own name.
+        $(unsafe impl Stored for $object {
+            const KIND: Kind = Kind::$object;
+
+            fn into_value(self) -> Value<'static> {
+                const { assert!(align_of::<Self>() == 8) };
+                Value::$object(self)
+            }
+        })*
+
+        /// Evaluates `$then` with `$T` naming the kind's type, or `$else` for an inline string.
+        macro_rules! by_kind {
+            ($kind:expr, $T:ident => $then:expr, $else:expr) => {
+                match $kind {
+                    $(Kind::$object => { type $T = $object; $then })*
+                    Kind::Int | Kind::Text | Kind::EditedText => $else,
+                }
+            };
+        }
+
+        /// # Safety
+        /// `payload` has the room and alignment for `value`'s kind.
+        #[inline]
+        unsafe fn write_payload(payload: *mut u8, value: Value) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                match value {
+                    Value::Int(int) => payload.cast::<i64>().write_unaligned(int),
+                    Value::Text(text) | Value::EditedText(text) => {
+                        payload.copy_from_nonoverlapping(text.as_ptr(), text.len());
+                    }
+                    $(Value::$object(object) => payload.cast::<$object>().write(object)),*
+                }
+            }
+        }
+    };
+}
+
+kinds!(Blob is String, List is List, Hash is Hash, Set is Set, SortedSet is SortedSet);
+
+/// Everything that decides an entry's layout.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub kind: Kind,
+    pub timed: bool,
+    pub key_len: usize,
+    pub text_len: usize,
+}
+
+impl Shape {
+    #[inline]
+    pub fn new(key_len: usize, value: &Value, timed: bool) -> Self {
+        let text_len = match value {
+            Value::Text(text) | Value::EditedText(text) => text.len(),
+            _ => 0,
+        };
+        assert!(text_len <= MAX_INLINE && u32::try_from(key_len).is_ok());
+        Self { kind: Kind::of(value), timed, key_len, text_len }
+    }
+
+    #[inline]
+    fn key_at(self) -> usize {
+        HEADER_LEN + usize::from(self.timed) * TIMER_LEN + usize::from(self.key_len >= LONG_KEY) * 4
+    }
+
+    #[inline]
+    fn payload_at(self) -> usize {
+        let key_end = self.key_at() + self.key_len;
+        by_kind!(self.kind, T => key_end.next_multiple_of(align_of::<T>()), key_end)
+    }
+
+    #[inline]
+    fn payload_len(self) -> usize {
+        let inline = if self.kind == Kind::Int { size_of::<i64>() } else { self.text_len };
+        by_kind!(self.kind, T => size_of::<T>(), inline)
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        self.payload_at() + self.payload_len()
+    }
+}
+
+/// A pointer to an entry's block. The table that holds it frees it.
+pub struct Entry(pub(super) NonNull<u8>);
+
+impl Keyed for Entry {
+    #[inline]
+    fn key(&self) -> &[u8] {
+        let shape = self.shape();
+        // SAFETY: the shape locates the key within the block.
+        unsafe { slice::from_raw_parts(self.at(shape.key_at()), shape.key_len) }
+    }
+
+    #[inline]
+    fn prefetch(&self) {
+        // Most entries lie across two cache lines.
+        memory::prefetch(self.at(0));
+        memory::prefetch(self.at(56));
+    }
+}
+
+impl Entry {
+    #[inline]
+    fn at(&self, offset: usize) -> *mut u8 {
+        self.0.as_ptr().wrapping_add(offset)
+    }
+
+    #[inline]
+    pub(super) fn shape(&self) -> Shape {
+        // SAFETY: every block has a header, which `set_shape` filled from a real shape.
+        unsafe {
+            let bits = u32::from_le_bytes(self.at(0).cast::<[u8; 4]>().read()) as usize;
+            let timed = bits & 1 << 4 != 0;
+            let mut key_len = bits >> 6 & LONG_KEY;
+            if key_len == LONG_KEY {
+                let at = HEADER_LEN + usize::from(timed) * TIMER_LEN;
+                key_len = self.at(at).cast::<u32>().read_unaligned() as usize;
+            }
+            let kind = std::mem::transmute::<u8, Kind>(bits as u8 & 0xF);
+            Shape { kind, timed, key_len, text_len: bits >> 12 & MAX_INLINE }
+        }
+    }
+
+    /// # Safety
+    /// The block has room for `shape`, and the caller makes the rest of it agree.
+    #[inline]
+    unsafe fn set_shape(&mut self, shape: Shape) {
+        let bits = shape.kind as usize
+            | usize::from(shape.timed) << 4
+            | shape.key_len.min(LONG_KEY) << 6
+            | shape.text_len << 12;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.at(0).copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), CLOCK_AT);
+            if shape.key_len >= LONG_KEY {
+                self.at(shape.key_at() - 4).cast::<u32>().write_unaligned(shape.key_len as u32);
+            }
+        }
+    }
+
+    /// # Safety
+    /// The caller writes the payload before the entry is read.
+    #[inline]
+    unsafe fn allocate(slab: &mut Slab, shape: Shape, key: &[u8]) -> Self {
+        assert_eq!(shape.key_len, key.len());
+        let mut entry = Self(slab.allocate(shape.len()));
+        // SAFETY: the block was sized for the shape.
+        unsafe {
+            entry.at(0).write_bytes(0, HEADER_LEN);
+            entry.set_shape(shape);
+            entry.at(shape.key_at()).copy_from_nonoverlapping(key.as_ptr(), key.len());
+        }
+        if shape.timed {
+            entry.set_deadline(None);
+            entry.set_timer_index(0);
+        }
+        entry
+    }
+
+    #[inline]
+    pub(super) fn new(slab: &mut Slab, key: &[u8], value: Value, timed: bool) -> Self {
+        let shape = Shape::new(key.len(), &value, timed);
+        // SAFETY: the shape was made from this value.
+        unsafe {
+            let entry = Self::allocate(slab, shape, key);
+            write_payload(entry.at(shape.payload_at()), value);
+            entry
+        }
+    }
+
+    /// Moves to a block that suits `shape`, if this one does not. The key, the clock and any timer
+    /// that stays come along, and so do the payload's first `kept` bytes.
+    ///
+    /// # Safety
+    /// The entry came from `slab`, `kept` fits both payloads, and the caller writes the rest.
+    #[inline]
+    unsafe fn reshape(&mut self, slab: &mut Slab, shape: Shape, kept: usize) {
+        let old = self.shape();
+        let same_block = Slab::block_size(old.len()) == Slab::block_size(shape.len());
+        // SAFETY: each copy lies within both shapes, and the old block is not used again.
+        unsafe {
+            if same_block && old.timed == shape.timed {
+                return self.set_shape(shape);
+            }
+            let moved = Self::allocate(slab, shape, self.key());
+            let head_end = HEADER_LEN + usize::from(old.timed && shape.timed) * TIMER_LEN;
+            moved.at(CLOCK_AT).copy_from_nonoverlapping(self.at(CLOCK_AT), head_end - CLOCK_AT);
+            moved.at(shape.payload_at()).copy_from_nonoverlapping(self.at(old.payload_at()), kept);
+            slab.free(std::mem::replace(self, moved).0, old.len());
+        }
+    }
+
+    /// # Safety
+    /// The entry came from `slab`.
+    #[inline]
+    pub(super) unsafe fn replace(&mut self, slab: &mut Slab, value: Value, timed: bool) {
+        let shape = Shape::new(self.shape().key_len, &value, timed);
+        // SAFETY: the old payload is given up first, and the new shape is this value's.
+        unsafe {
+            self.discard_payload();
+            self.reshape(slab, shape, 0);
+            write_payload(self.at(shape.payload_at()), value);
+        }
+    }
+
+    /// # Safety
+    /// The entry came from `slab`.
+    pub(super) unsafe fn set_timed(&mut self, slab: &mut Slab, timed: bool) {
+        let shape = Shape { timed, ..self.shape() };
+        // SAFETY: the payload keeps its kind and all of its bytes.
+        unsafe { self.reshape(slab, shape, shape.payload_len()) }
+    }
+
+    /// Pads an inline string with zeros to `len`, and returns its bytes.
+    ///
+    /// # Safety
+    /// The entry came from `slab`.
+    pub(super) unsafe fn grow_text(&mut self, slab: &mut Slab, len: usize) -> &mut [u8] {
+        let old = self.shape();
+        assert!(matches!(old.kind, Kind::Text | Kind::EditedText));
+        assert!((old.text_len..=MAX_INLINE).contains(&len));
+        let shape = Shape { kind: Kind::EditedText, text_len: len, ..old };
+        // SAFETY: the old bytes are kept and the added ones are zeroed.
+        unsafe {
+            self.reshape(slab, shape, old.text_len);
+            let text = self.at(shape.payload_at());
+            text.add(old.text_len).write_bytes(0, len - old.text_len);
+            slice::from_raw_parts_mut(text, len)
+        }
+    }
+
+    /// # Safety
+    /// The payload is not read again.
+    #[inline]
+    unsafe fn discard_payload(&self) {
+        let shape = self.shape();
+        // SAFETY: the kind names the payload's type, and the caller gives it up.
+        by_kind!(shape.kind, T => reclaim::defer(unsafe { self.payload::<T>().read() }.into_garbage()), ());
+    }
+
+    /// # Safety
+    /// The entry came from `slab`.
+    #[inline]
+    pub(super) unsafe fn free(self, slab: &mut Slab) {
+        // SAFETY: the entry is consumed.
+        unsafe {
+            self.discard_payload();
+            slab.free(self.0, self.shape().len());
+        }
+    }
+
+    /// # Safety
+    /// The entry came from `slab`.
+    pub(super) unsafe fn into_value(self, slab: &mut Slab) -> Value<'static> {
+        let shape = self.shape();
+        // SAFETY: the kind names the payload's type, and the entry is consumed.
+        unsafe {
+            let value =
+                by_kind!(shape.kind, T => self.payload::<T>().read().into_value(), self.to_value());
+            slab.free(self.0, shape.len());
+            value
+        }
+    }
+
+    #[inline]
+    fn payload<T>(&self) -> *mut T {
+        self.at(self.shape().payload_at()).cast()
+    }
+
+    #[inline]
+    pub fn get<T: Stored>(&self) -> Option<&T> {
+        // SAFETY: the kind names the payload's type.
+        (self.shape().kind == T::KIND).then(|| unsafe { &*self.payload() })
+    }
+
+    #[inline]
+    pub(super) fn get_mut<T: Stored>(&mut self) -> Option<&mut T> {
+        // SAFETY: the kind names the payload's type, and the entry is borrowed exclusively.
+        (self.shape().kind == T::KIND).then(|| unsafe { &mut *self.payload() })
+    }
+
+    #[inline]
+    pub fn string(&self) -> Option<Str<'_>> {
+        let shape = self.shape();
+        let inline = self.at(shape.key_at() + shape.key_len);
+        match shape.kind {
+            Kind::Text | Kind::EditedText => {
+                // SAFETY: the shape gives the text's place and length.
+                Some(Str::Text(unsafe { slice::from_raw_parts(inline, shape.text_len) }))
+            }
+            // SAFETY: the kind says that the payload is an integer.
+            Kind::Int => Some(Str::Int(unsafe { inline.cast::<i64>().read_unaligned() })),
+            _ => self.get::<Blob>().map(|blob| Str::Shared(blob.bytes())),
+        }
+    }
+
+    /// A copy of the value.
+    pub fn to_value(&self) -> Value<'static> {
+        let kind = self.shape().kind;
+        let inline = || match self.string().expect("an inline value is a string") {
+            Str::Int(int) => Value::Int(int),
+            text if kind == Kind::Text => Value::Text(text.bytes().to_vec().into()),
+            text => Value::EditedText(text.bytes().to_vec().into()),
+        };
+        by_kind!(kind, T => self.object::<T>().clone().into_value(), inline())
+    }
+
+    fn object<T: Stored>(&self) -> &T {
+        self.get().expect("the type was chosen by the kind")
+    }
+
+    #[inline]
+    pub fn value_type(&self) -> Type {
+        self.shape().kind.value_type()
+    }
+
+    pub fn encoding(&self) -> &'static str {
+        let shape = self.shape();
+        let inline = match shape.kind {
+            Kind::Int => "int",
+            Kind::Text if shape.key_len + shape.text_len <= EMBSTR_LIMIT => "embstr",
+            _ => "raw",
+        };
+        by_kind!(shape.kind, T => self.object::<T>().encoding(), inline)
+    }
+
+    /// The bytes of the entry and of all that it owns, estimated from `samples` elements.
+    pub fn memory(&self, samples: usize) -> usize {
+        let shape = self.shape();
+        Slab::block_size(shape.len())
+            + by_kind!(shape.kind, T => self.object::<T>().memory(samples), 0)
+    }
+
+    /// When the key expires, in Unix milliseconds.
+    #[inline]
+    pub fn deadline(&self) -> Option<i64> {
+        // SAFETY: a timed entry has a timer after its header.
+        let stored = || unsafe { self.at(HEADER_LEN).cast::<i64>().read_unaligned() };
+        self.shape().timed.then(stored).filter(|&deadline| deadline != NO_DEADLINE)
+    }
+
+    #[inline]
+    pub fn is_expired(&self, now_ms: i64) -> bool {
+        self.deadline().is_some_and(|deadline| deadline < now_ms)
+    }
+
+    /// When the key or the first of its fields expires.
+    #[inline]
+    pub(super) fn first_deadline(&self) -> Option<i64> {
+        self.deadline().into_iter().chain(self.first_field_deadline()).min()
+    }
+
+    #[inline]
+    pub(super) fn first_field_deadline(&self) -> Option<i64> {
+        self.get().and_then(Hash::next_deadline)
+    }
+
+    #[inline]
+    pub(super) fn set_deadline(&mut self, deadline: Option<i64>) {
+        assert!(self.shape().timed);
+        let stored = deadline.map_or(NO_DEADLINE, |deadline| deadline.max(NO_DEADLINE + 1));
+        // SAFETY: a timed entry has a timer after its header.
+        unsafe { self.at(HEADER_LEN).cast::<i64>().write_unaligned(stored) }
+    }
+
+    #[inline]
+    pub(super) fn timer_index(&self) -> Option<usize> {
+        // SAFETY: a timed entry has a timer after its header.
+        let stored = || unsafe { self.at(TIMER_INDEX_AT).cast::<u32>().read_unaligned() as usize };
+        self.shape().timed.then(stored)
+    }
+
+    /// Only for an entry that is timed. It is not checked, so as to cost a store and no load.
+    #[inline]
+    pub(super) fn set_timer_index(&mut self, index: u32) {
+        debug_assert!(self.shape().timed);
+        // SAFETY: only the timers call this, and only timed entries are among them.
+        unsafe { self.at(TIMER_INDEX_AT).cast::<u32>().write_unaligned(index) }
+    }
+
+    #[inline]
+    fn clock(&self) -> u32 {
+        // SAFETY: every block has a header.
+        u32::from_le_bytes(unsafe { self.at(CLOCK_AT - 1).cast::<[u8; 4]>().read() }) >> 8
+    }
+
+    /// Seconds since the last access, which wrap after 194 days as Redis's do.
+    pub fn idle_seconds(&self, now_ms: i64) -> u32 {
+        ((now_ms / 1000) as u32).wrapping_sub(self.clock()) & CLOCK_MASK
+    }
+
+    #[inline]
+    pub(super) fn touch(&mut self, now_ms: i64) {
+        let clock = ((now_ms / 1000) as u32).to_le_bytes();
+        // SAFETY: every block has a header.
+        unsafe { self.at(CLOCK_AT).copy_from_nonoverlapping(clock.as_ptr(), HEADER_LEN - CLOCK_AT) }
+    }
+}

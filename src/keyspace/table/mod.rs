@@ -1,0 +1,267 @@
+//! One shard's keys in one database. This is the safe face of the entries, which the dict and the
+//! timers both point at: every entry here came from this table's slab, and is among the timers
+//! exactly when it is timed.
+#![allow(unsafe_code)]
+
+mod entry;
+mod slab;
+#[cfg(test)]
+mod tests;
+mod timers;
+
+use std::mem;
+
+use bytes::Bytes;
+use entry::MAX_INLINE;
+pub use entry::{Entry, Stored};
+use slab::Slab;
+use timers::Timers;
+
+use crate::value::dict::Place;
+use crate::value::{Blob, Dict, Garbage, Key, Keyed, Str, Value};
+
+#[derive(Default)]
+pub struct Table {
+    dict: Dict<Entry>,
+    timers: Timers,
+    slab: Slab,
+    /// How many keys have a deadline, and the sum of those deadlines.
+    volatile: usize,
+    deadline_sum: i128,
+    timers_added: usize,
+}
+
+// SAFETY: the pointers lead only to memory that the table owns, and every payload is `Send`.
+unsafe impl Send for Table {}
+
+/// Long strings live outside their entries.
+#[inline]
+fn storable(value: Value) -> Value {
+    match value {
+        Value::Text(text) | Value::EditedText(text) if text.len() > MAX_INLINE => {
+            Value::Blob(Bytes::from(text.into_owned()).into())
+        }
+        value => value,
+    }
+}
+
+#[inline]
+fn needs_timer(value: &Value, deadline: Option<i64>) -> bool {
+    deadline.is_some() || matches!(value, Value::Hash(hash) if hash.next_deadline().is_some())
+}
+
+impl Table {
+    #[inline]
+    pub fn dict(&self) -> &Dict<Entry> {
+        &self.dict
+    }
+
+    /// How many keys have a deadline.
+    pub fn volatile(&self) -> usize {
+        self.volatile
+    }
+
+    pub fn deadline_sum(&self) -> i128 {
+        self.deadline_sum
+    }
+
+    /// The bytes that an entry takes with its share of the table.
+    pub fn memory_of(entry: &Entry, samples: usize) -> usize {
+        /// A pointer and a control byte, in tables that are three fifths full on average.
+        const SLOT_SHARE: usize = 16;
+        entry.memory(samples) + SLOT_SHARE + entry.timer_index().map_or(0, |_| Timers::ITEM_SIZE)
+    }
+
+    #[inline]
+    pub fn touch(&mut self, place: Place, now_ms: i64) {
+        self.dict.at_mut(place).touch(now_ms);
+    }
+
+    /// After changing a hash's field deadlines, call `reschedule`.
+    #[inline]
+    pub fn get_mut<T: Stored>(&mut self, place: Place) -> Option<&mut T> {
+        self.dict.at_mut(place).get_mut()
+    }
+
+    /// Adds a key that is not present.
+    #[inline]
+    pub fn insert(&mut self, key: Key, value: Value, deadline: Option<i64>) -> Place {
+        let timed = needs_timer(&value, deadline);
+        let entry = Entry::new(&mut self.slab, key.bytes, storable(value), timed);
+        let place = self.dict.insert_new(key.hash, entry);
+        if timed {
+            self.retime(place, None, None, deadline);
+        }
+        place
+    }
+
+    /// Rebuilds an entry, which may move it or add or drop its timer, and gives it `deadline`.
+    #[inline]
+    fn rebuild(
+        &mut self,
+        place: Place,
+        deadline: Option<i64>,
+        change: impl FnOnce(&mut Entry, &mut Slab),
+    ) {
+        let entry = self.dict.at_mut(place);
+        let (old_index, old_deadline) = (entry.timer_index(), entry.deadline());
+        change(entry, &mut self.slab);
+        if old_index.is_some() || entry.timer_index().is_some() {
+            self.retime(place, old_index, old_deadline, deadline);
+        }
+    }
+
+    fn retime(&mut self, place: Place, index: Option<usize>, old: Option<i64>, new: Option<i64>) {
+        self.recount(old, new);
+        let entry = self.dict.at_mut(place);
+        if entry.timer_index().is_none() {
+            return self.timers.remove(index.expect("it had a timer or has one"));
+        }
+        entry.set_deadline(new);
+        let due = entry.first_deadline().unwrap_or(i64::MAX);
+        self.timers_added += usize::from(index.is_none());
+        // SAFETY: the entry is timed, and only `rebuild` and `unlink` move or free entries.
+        unsafe {
+            match index {
+                Some(index) => self.timers.follow(index, entry, due),
+                None => self.timers.add(entry, due),
+            }
+        }
+    }
+
+    fn recount(&mut self, old: Option<i64>, new: Option<i64>) {
+        self.volatile = self.volatile + usize::from(new.is_some()) - usize::from(old.is_some());
+        self.deadline_sum += i128::from(new.unwrap_or(0)) - i128::from(old.unwrap_or(0));
+    }
+
+    #[inline]
+    pub fn replace(&mut self, place: Place, value: Value, deadline: Option<i64>) {
+        let (timed, value) = (needs_timer(&value, deadline), storable(value));
+        // SAFETY: the entry came from this slab.
+        self.rebuild(place, deadline, |entry, slab| unsafe { entry.replace(slab, value, timed) });
+    }
+
+    pub fn set_deadline(&mut self, place: Place, deadline: Option<i64>) {
+        self.rebuild(place, deadline, |entry, slab| {
+            let timed = deadline.or(entry.first_field_deadline()).is_some();
+            // SAFETY: the entry came from this slab.
+            unsafe { entry.set_timed(slab, timed) }
+        });
+    }
+
+    /// Brings an entry's timer into line with its fields' deadlines.
+    #[inline]
+    pub fn reschedule(&mut self, place: Place) {
+        let entry = self.dict.at(place);
+        if entry.timer_index().is_some() || entry.first_field_deadline().is_some() {
+            self.set_deadline(place, entry.deadline());
+        }
+    }
+
+    /// Pads a string with zeros to at least `min_len`, and lets `edit` change it.
+    pub fn edit_string<R>(
+        &mut self,
+        place: Place,
+        min_len: usize,
+        edit: impl FnOnce(&mut [u8]) -> R,
+    ) -> R {
+        let entry = self.dict.at(place);
+        let (string, deadline) = (entry.string().expect("a string"), entry.deadline());
+        let len = string.bytes().len().max(min_len);
+        match string {
+            Str::Shared(_) => return self.get_mut::<Blob>(place).expect("shared").edit(len, edit),
+            Str::Text(_) if len <= MAX_INLINE => {
+                let mut result = None;
+                self.rebuild(place, deadline, |entry, slab| {
+                    // SAFETY: the entry came from this slab.
+                    result = Some(edit(unsafe { entry.grow_text(slab, len) }));
+                });
+                return result.expect("the edit ran");
+            }
+            _ => {}
+        }
+        let mut bytes = vec![0; len];
+        bytes[..string.bytes().len()].copy_from_slice(&string.bytes());
+        let result = edit(&mut bytes);
+        self.replace(place, Value::EditedText(bytes.into()), deadline);
+        result
+    }
+
+    #[inline]
+    fn unlink(&mut self, place: Place) -> Entry {
+        let entry = self.dict.remove_at(place);
+        if let Some(index) = entry.timer_index() {
+            self.timers.remove(index);
+            self.recount(entry.deadline(), None);
+        }
+        entry
+    }
+
+    #[inline]
+    pub fn remove(&mut self, place: Place) {
+        // SAFETY: the entry came from this slab, and nothing points at it any more.
+        unsafe { self.unlink(place).free(&mut self.slab) }
+    }
+
+    pub fn take(&mut self, place: Place) -> Value<'static> {
+        // SAFETY: the entry came from this slab, and nothing points at it any more.
+        unsafe { self.unlink(place).into_value(&mut self.slab) }
+    }
+
+    /// A time no later than the first deadline of any key or field.
+    pub fn next_due(&self) -> Option<i64> {
+        self.timers.first().map(|(_, due)| due)
+    }
+
+    /// Looks at the first timer. Gives its entry if a deadline there has passed; otherwise moves
+    /// the timer to its true time.
+    pub fn check_first_timer(&mut self, now_ms: i64) -> Option<&Entry> {
+        let (entry, _) = self.timers.first()?;
+        let due = entry.first_deadline().unwrap_or(i64::MAX);
+        if due >= now_ms {
+            self.timers.postpone_first(due);
+            return None;
+        }
+        self.dict.get(Key::new(entry.key()))
+    }
+
+    /// How many timers were added since the last call.
+    pub fn take_timers_added(&mut self) -> usize {
+        mem::take(&mut self.timers_added)
+    }
+
+    pub fn into_garbage(mut self) -> Garbage {
+        let mut remains = Remains {
+            chunks: mem::take(&mut self.dict).into_chunks(),
+            slab: mem::take(&mut self.slab),
+        };
+        Box::new(std::iter::from_fn(move || remains.free_chunk()))
+    }
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        let chunks = mem::take(&mut self.dict).into_chunks();
+        drop(Remains { chunks, slab: mem::take(&mut self.slab) });
+    }
+}
+
+/// A table's entries, with the slab that they came from, on their way out.
+struct Remains<I: Iterator<Item: Iterator<Item = Entry>>> {
+    chunks: I,
+    slab: Slab,
+}
+
+impl<I: Iterator<Item: Iterator<Item = Entry>>> Remains<I> {
+    fn free_chunk(&mut self) -> Option<()> {
+        // SAFETY: the entries came from this slab, and their timers are never read again.
+        self.chunks.next()?.for_each(|entry| unsafe { entry.free(&mut self.slab) });
+        Some(())
+    }
+}
+
+impl<I: Iterator<Item: Iterator<Item = Entry>>> Drop for Remains<I> {
+    fn drop(&mut self) {
+        while self.free_chunk().is_some() {}
+    }
+}

@@ -1,0 +1,82 @@
+//! Operations on whole databases, for commands that hold every shard.
+
+use std::mem;
+
+use super::{Access, Entry, Keyspace, Table, reclaim};
+use crate::value::{Key, Keyed};
+
+/// How many expired keys RANDOMKEY deletes before it looks for a live one in turn instead.
+const RANDOM_TRIES: usize = 100;
+
+impl Keyspace {
+    fn tables(&self) -> impl Iterator<Item = &Table> {
+        self.shards().map(|shard| &shard.dbs[self.round.db].table)
+    }
+
+    /// The number of keys in the selected database, counting expired ones not yet deleted.
+    pub fn key_count(&self) -> usize {
+        self.tables().map(|table| table.dict().len()).sum()
+    }
+
+    /// The selected database's keys that have not expired.
+    pub fn live_entries(&self) -> impl Iterator<Item = &Entry> {
+        let entries = self.tables().flat_map(|table| table.dict().iter());
+        entries.filter(|entry| !entry.is_expired(self.round.now_ms))
+    }
+
+    /// Visits about `count` entries, expired or not, from `cursor` on. Returns the next cursor,
+    /// or 0 at the end. A cursor is a shard and a position in it.
+    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(&'a Entry)) -> u64 {
+        let (mut position, mut wanted) = (cursor as u32, count);
+        for (shard, table) in self.tables().enumerate().skip((cursor >> 32) as usize) {
+            let shard = (shard as u64) << 32;
+            if wanted == 0 && !table.dict().is_empty() {
+                return shard;
+            }
+            position = table.dict().scan(position, wanted, |entry| {
+                wanted = wanted.saturating_sub(1);
+                visit(entry);
+            });
+            if position != 0 {
+                return shard | u64::from(position);
+            }
+        }
+        0
+    }
+
+    pub fn random_key(&mut self) -> Option<Vec<u8>> {
+        for _ in 0..RANDOM_TRIES {
+            let mut rank = fastrand::choice(0..self.key_count())?;
+            let dict = self
+                .tables()
+                .map(Table::dict)
+                .find(|dict| rank.checked_sub(dict.len()).map(|rest| rank = rest).is_none())?;
+            let key = dict.at(dict.random()?).key().to_vec();
+            if self.open(Key::new(&key), Access::Quiet).exists() {
+                return Some(key);
+            }
+        }
+        self.live_entries().next().map(|entry| entry.key().to_vec())
+    }
+
+    /// Empties a database at once; its memory is freed in slices.
+    pub fn flush(&mut self, db: usize) {
+        for shard in self.shards_mut() {
+            let table = mem::take(&mut shard.dbs[db].table);
+            shard.stats.changes += table.dict().len() as u64;
+            reclaim::defer((!table.dict().is_empty()).then(|| table.into_garbage()));
+        }
+    }
+
+    /// Swaps two databases' keys. Blocked clients stay with their database's number.
+    pub fn swap(&mut self, first: usize, second: usize) {
+        for shard in self.shards.iter_mut().flatten() {
+            shard.stats.changes += u64::from(shard.id == 0);
+            let Ok([one, other]) = shard.dbs.get_disjoint_mut([first, second]) else { continue };
+            mem::swap(&mut one.table, &mut other.table);
+            for (index, db) in [(first, one), (second, other)] {
+                db.waiters.keys().for_each(|key| self.round.mark_ready(index, key));
+            }
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! The part of a connection that commands and other cores can see.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::resp::{ArgStore, Protocol, Reply};
+use crate::sync::lock;
+use crate::value::Type;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct SessionFlags: u32 {
+        /// Run no further command, and close once the replies so far are sent.
+        const CLOSE_AFTER_REPLY = 1;
+        /// Run no further command, and close without sending more.
+        const KILLED = 1 << 1;
+        const NO_TOUCH = 1 << 2;
+    }
+}
+
+/// Where a connection lives.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Address {
+    pub core: usize,
+    pub slot: usize,
+}
+
+/// What is known of a connection when it is accepted.
+#[derive(Default)]
+pub struct Origin {
+    pub peer: String,
+    pub local: String,
+    pub fd: i32,
+    pub unix_socket: bool,
+    /// Whether the peer is on this host.
+    pub loopback: bool,
+    pub connected_ms: i64,
+}
+
+/// What a client says about itself.
+#[derive(Clone, Default)]
+pub struct Identity {
+    pub name: Vec<u8>,
+    pub lib_name: Vec<u8>,
+    pub lib_version: Vec<u8>,
+}
+
+/// A figure that one thread writes and any may read, at the cost of a plain store.
+#[derive(Default)]
+pub struct Gauge(AtomicU64);
+
+impl Gauge {
+    #[inline]
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    #[inline]
+    pub fn add(&self, amount: u64) {
+        self.set(self.get() + amount);
+    }
+}
+
+/// Kept up to date by the connection's own core.
+#[derive(Default)]
+pub struct Activity {
+    pub last_active_ms: Gauge,
+    /// One more than the latest command's id; 0 before the first, and for an unknown one.
+    pub last_command: Gauge,
+    pub commands: Gauge,
+    pub bytes_in: Gauge,
+    pub bytes_out: Gauge,
+    /// Bytes received and not yet run.
+    pub input_len: Gauge,
+    /// Bytes of replies not yet sent.
+    pub output_len: Gauge,
+}
+
+#[derive(Default)]
+pub struct Session {
+    pub id: u64,
+    pub address: Address,
+    pub origin: Origin,
+    pub activity: Activity,
+    db: AtomicUsize,
+    resp3: AtomicBool,
+    flags: AtomicU32,
+    identity: Mutex<Identity>,
+    wait: Mutex<Option<Arc<Wait>>>,
+}
+
+impl Session {
+    pub fn new(id: u64, address: Address, origin: Origin) -> Self {
+        Self { id, address, origin, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn db(&self) -> usize {
+        self.db.load(Relaxed)
+    }
+
+    pub fn set_db(&self, db: usize) {
+        self.db.store(db, Relaxed);
+    }
+
+    #[inline]
+    pub fn protocol(&self) -> Protocol {
+        if self.resp3.load(Relaxed) { Protocol::Resp3 } else { Protocol::Resp2 }
+    }
+
+    pub fn set_protocol(&self, protocol: Protocol) {
+        self.resp3.store(protocol == Protocol::Resp3, Relaxed);
+    }
+
+    #[inline]
+    pub fn flags(&self) -> SessionFlags {
+        SessionFlags::from_bits_retain(self.flags.load(Relaxed))
+    }
+
+    pub fn set_flags(&self, flags: SessionFlags, on: bool) {
+        if on {
+            self.flags.fetch_or(flags.bits(), Relaxed);
+        } else {
+            self.flags.fetch_and(!flags.bits(), Relaxed);
+        }
+    }
+
+    pub fn identity(&self) -> MutexGuard<'_, Identity> {
+        lock(&self.identity)
+    }
+
+    /// The command that the client is blocked in. Only the keyspace changes it.
+    pub fn wait(&self) -> MutexGuard<'_, Option<Arc<Wait>>> {
+        lock(&self.wait)
+    }
+}
+
+/// A command's place in the one order: its batch's ticket, then its position in the batch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn {
+    pub ticket: u64,
+    pub position: u32,
+}
+
+/// A blocked command, which is run again when one of its keys holds the wanted type.
+pub struct Wait {
+    pub args: ArgStore,
+    /// The arguments that name the keys waited for.
+    pub keys: Range<usize>,
+    pub wanted: Type,
+    pub db: usize,
+    pub turn: Turn,
+}
+
+/// Something for a connection that is not the reply to a command in its core's own batch.
+pub struct Letter {
+    pub to: Arc<Session>,
+    pub notice: Notice,
+}
+
+pub enum Notice {
+    /// The blocked command is over, with this reply.
+    Unblocked(Reply),
+    Killed,
+}
