@@ -29,7 +29,9 @@ pub const SPECS: &[Spec] = &[
     spec(
         "MSETEX #{string value} [NX|XX] \
          [EX seconds|PX millis|EXAT unix-seconds|PXAT unix-millis|KEEPTTL]",
-    ),
+    )
+    // A past deadline leaves keys that count in DBSIZE until something reclaims them.
+    .after(&[("EXISTS $2 $4 $6 $8 $10 $12", Check::Exact)]),
     spec("<INCR|DECR> counter"),
     spec("<INCRBY|DECRBY> counter integer"),
     spec("INCRBYFLOAT counter float"),
