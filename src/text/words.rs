@@ -27,6 +27,13 @@ pub fn quote(word: &[u8]) -> String {
     quoted + "\""
 }
 
+/// What `word` stands for among `choices`, in any letter case.
+#[inline]
+pub fn choose<T: Copy>(word: &[u8], choices: &[(&str, T)]) -> Option<T> {
+    let chosen = choices.iter().find(|(name, _)| word.eq_ignore_ascii_case(name.as_bytes()));
+    chosen.map(|&(_, meaning)| meaning)
+}
+
 fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')
 }
