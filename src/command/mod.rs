@@ -3,6 +3,7 @@
 mod admin;
 mod call;
 mod connection;
+mod deadline;
 mod expire;
 mod hash;
 mod introspect;
@@ -11,7 +12,7 @@ mod keys;
 mod list;
 mod pop;
 mod sample;
-mod scan;
+pub mod scan;
 mod set;
 mod sort;
 mod spec;
@@ -28,6 +29,9 @@ pub use table::Command;
 const FAMILIES: &[&Family] = &[
     &string::FAMILY,
     &keys::FAMILY,
+    &keys::database::FAMILY,
+    &keys::inspect::OBJECT,
+    &keys::inspect::MEMORY,
     &expire::FAMILY,
     &list::FAMILY,
     &hash::FAMILY,

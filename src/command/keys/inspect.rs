@@ -1,0 +1,100 @@
+//! OBJECT and MEMORY: how a key is stored, found out without counting as a use of it.
+
+use crate::command::{Call, Family, KeySpec, Outcome, Spec};
+use crate::keyspace::{Access, Entry, Table};
+use crate::resp::{Error, Reply};
+
+const INSPECTED: &[KeySpec] = &[KeySpec::at(2, "RO")];
+
+const fn property(name: &'static str, run: fn(&mut Call) -> Outcome) -> Spec {
+    Spec::new(name, 3, "readonly", run).keys(INSPECTED).tips(&["nondeterministic_output"])
+}
+
+pub static OBJECT: Family = Family::new(
+    "generic",
+    "keyspace",
+    &[Spec::container(
+        "object",
+        &[
+            property("object|encoding", encoding).docs(
+                "2.2.3",
+                "key",
+                "Names the form in which a value is stored.",
+            ),
+            property("object|freq", freq).docs(
+                "4.0.0",
+                "key",
+                "Tells how often a key is used, under an LFU policy.",
+            ),
+            property("object|idletime", idletime).docs(
+                "2.2.3",
+                "key",
+                "Tells how many seconds ago a key was last used.",
+            ),
+            property("object|refcount", refcount).docs(
+                "2.2.3",
+                "key",
+                "Tells how many keys share a value, which is always one.",
+            ),
+        ],
+    )
+    .docs("2.2.3", "", "Tells how a key is stored.")],
+);
+
+pub static MEMORY: Family = Family::new(
+    "server",
+    "",
+    &[Spec::container(
+        "memory",
+        &[Spec::new("memory|usage", -3, "readonly", usage).keys(INSPECTED).docs(
+            "4.0.0",
+            "key [SAMPLES count]",
+            "Estimates the bytes that a key and its value take.",
+        )],
+    )
+    .docs("4.0.0", "", "Tells how memory is used.")],
+);
+
+fn describe(call: &mut Call, access: Access, write: impl FnOnce(&Entry, &mut Reply)) -> Outcome {
+    match call.keys.open(call.key(2), access).into_entry() {
+        Some(entry) => write(entry, call.reply),
+        None => call.reply.null(),
+    }
+    Ok(())
+}
+
+fn encoding(call: &mut Call) -> Outcome {
+    describe(call, Access::Inspect, |entry, reply| reply.bulk(entry.encoding()))
+}
+
+fn idletime(call: &mut Call) -> Outcome {
+    let now = call.keys.now_ms();
+    describe(call, Access::Inspect, |entry, reply| reply.int(entry.idle_seconds(now).into()))
+}
+
+fn refcount(call: &mut Call) -> Outcome {
+    describe(call, Access::Inspect, |_, reply| reply.int(1))
+}
+
+fn freq(call: &mut Call) -> Outcome {
+    if call.keys.open(call.key(2), Access::Inspect).exists() {
+        return Err(Error::fixed(
+            "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note \
+             that when switching between policies at runtime LRU and LFU data will take some time \
+             to adjust.",
+        ));
+    }
+    call.reply.null();
+    Ok(())
+}
+
+fn usage(call: &mut Call) -> Outcome {
+    let mut samples = 5;
+    for at in (3..call.args.len()).step_by(2) {
+        if !call.args.is(at, "SAMPLES") || at + 1 == call.args.len() {
+            return Err(Error::SYNTAX);
+        }
+        samples = usize::try_from(call.int(at + 1)?).map_err(|_| Error::SYNTAX)?;
+    }
+    describe(call, Access::Quiet, |entry, reply| reply.count(Table::memory_of(entry, samples)))
+}
