@@ -7,6 +7,7 @@ mod tests;
 
 use either::Either;
 pub use member::Member;
+use smallvec::SmallVec;
 
 use super::packed::{self, Packed};
 use super::record::Record;
@@ -75,7 +76,7 @@ impl Default for Set {
 
 impl Set {
     /// An empty set that keeps even integers in the order they arrive, while it is small.
-    pub fn of_strings() -> Self {
+    fn of_strings() -> Self {
         Self(Form::Small(Packed::default()))
     }
 
@@ -87,7 +88,12 @@ impl Set {
         set
     }
 
-    pub fn is_integers(&self) -> bool {
+    /// An empty set in the smallest form that could hold any of this one's members.
+    pub fn empty_like(&self) -> Self {
+        if self.is_integers() { Self::default() } else { Self::of_strings() }
+    }
+
+    fn is_integers(&self) -> bool {
         matches!(&self.0, Form::Small(small) if holds_integers(small))
     }
 
@@ -173,6 +179,18 @@ impl Set {
             },
         }
         true
+    }
+
+    /// Removes a random member, if there is one, and shows it to `taken`.
+    pub fn pop(&mut self, taken: impl FnOnce(&[u8])) {
+        if let Form::Large(large) = &mut self.0 {
+            if let Some(place) = large.random() {
+                taken(large.remove_at(place).key());
+            }
+        } else if let Some(member) = self.random().map(|it| SmallVec::<[u8; 64]>::from(&*it)) {
+            self.remove(&member);
+            taken(&member);
+        }
     }
 
     /// Becomes a set of integers, if every member is one and they are few enough.

@@ -18,7 +18,8 @@ fn listed(set: &Set) -> String {
 fn behaves_like_a_set_in_every_form() {
     let mut encodings = BTreeSet::new();
     for seed in 0..60 {
-        let mut rng = fastrand::Rng::with_seed(seed);
+        fastrand::seed(seed);
+        let mut rng = fastrand::Rng::new();
         let (mut set, mut model) = (Set::default(), BTreeSet::new());
         let (spread, strings) = (rng.i64(2..30), rng.bool());
         for _ in 0..150 {
@@ -26,7 +27,9 @@ fn behaves_like_a_set_in_every_form() {
             let prefix = if strings && rng.u8(..20) == 0 { "0" } else { "" };
             let member = format!("{prefix}{number}").into_bytes();
             assert_eq!(set.contains(&member), model.contains(&member));
-            if rng.bool() {
+            if rng.u8(..20) == 0 {
+                set.pop(|member| assert!(model.remove(member)));
+            } else if rng.bool() {
                 assert_eq!(set.remove(&member), model.remove(&member));
             } else {
                 assert_eq!(set.insert(&member, LIMITS), model.insert(member));

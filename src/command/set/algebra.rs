@@ -1,0 +1,119 @@
+//! Intersections, unions and differences.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::{limits, write_members};
+use crate::command::{Call, Outcome};
+use crate::keyspace::{Entry, Event, Keyspace, reclaim};
+use crate::resp::{Args, Error};
+use crate::text::number;
+use crate::value::set::{Limits, Member, Set};
+use crate::value::{Collection, Key};
+
+/// The sets that a command names, with `None` for a missing key.
+type Operands<'a> = SmallVec<[Option<&'a Set>; 8]>;
+type Operation = fn(Operands, Limits) -> Set;
+
+fn operands<'a>(keys: &'a mut Keyspace, names: Args) -> Result<Operands<'a>, Error> {
+    for name in names.iter() {
+        keys.read::<Set>(Key::new(name))?;
+    }
+    Ok(names.iter().map(|name| keys.peek(Key::new(name)).and_then(Entry::get)).collect())
+}
+
+fn size(set: &Option<&Set>) -> usize {
+    set.map_or(0, Set::len)
+}
+
+fn members<'a>(sets: &[Option<&'a Set>]) -> impl Iterator<Item = Member<'a>> {
+    sets.iter().flatten().flat_map(|set| set.iter())
+}
+
+fn fill<'a>(mut set: Set, members: impl Iterator<Item = Member<'a>>, limits: Limits) -> Set {
+    members.for_each(|member| _ = set.insert(&member, limits));
+    set
+}
+
+/// The members of the smallest set that the others have too. Puts that set first.
+fn common<'a>(sets: &mut [Option<&'a Set>]) -> impl Iterator<Item = Member<'a>> {
+    sets.sort_by_key(size);
+    let (smallest, others) = sets.split_at(1);
+    members(smallest).filter(|member| others.iter().flatten().all(|set| set.contains(member)))
+}
+
+pub fn intersection(mut sets: Operands, limits: Limits) -> Set {
+    let smallest = sets.iter().copied().min_by_key(size).flatten();
+    let mut result =
+        fill(smallest.map(Set::empty_like).unwrap_or_default(), common(&mut sets), limits);
+    result.compact(limits);
+    result
+}
+
+pub fn union(sets: Operands, limits: Limits) -> Set {
+    fill(Set::default(), members(&sets), limits)
+}
+
+/// Looks each member up in the other sets, or strikes theirs out of a copy: whichever is less work.
+pub fn difference(mut sets: Operands, limits: Limits) -> Set {
+    let lookups = size(&sets[0]).saturating_mul(sets.iter().flatten().count()) / 2;
+    let strikes: usize = sets.iter().map(size).sum();
+    let (first, others) = sets.split_at_mut(1);
+    if lookups <= strikes {
+        others.sort_by_key(|set| Reverse(size(set)));
+        let others = &others[..others.partition_point(Option::is_some)];
+        let is_own = |member: &Member| !others.iter().flatten().any(|set| set.contains(member));
+        return fill(Set::default(), members(first).filter(is_own), limits);
+    }
+    let mut result = fill(Set::default(), members(first), limits);
+    members(others).for_each(|member| _ = result.remove(&member));
+    result
+}
+
+pub fn list(call: &mut Call, operation: Operation) -> Outcome {
+    let result = operation(operands(call.keys, call.args.from(1))?, limits(call.config));
+    write_members(Some(&result), call.reply);
+    reclaim::defer(result.into_garbage());
+    Ok(())
+}
+
+pub fn store(call: &mut Call, operation: Operation, event: &'static str) -> Outcome {
+    let result = operation(operands(call.keys, call.args.from(2))?, limits(call.config));
+    call.reply.count(result.len());
+    call.keys.write(call.key(1)).set_collection(result, Event::Set(event));
+    Ok(())
+}
+
+pub fn sinter(call: &mut Call) -> Outcome {
+    let mut sets = operands(call.keys, call.args.from(1))?;
+    let mark = call.reply.mark();
+    let count = common(&mut sets).inspect(|member| call.reply.bulk(member)).count();
+    call.reply.insert_at(mark, |reply| reply.set(count));
+    Ok(())
+}
+
+pub fn sintercard(call: &mut Call) -> Outcome {
+    let (keys, limit) = parse_sintercard(call.args)?;
+    let mut sets = operands(call.keys, call.args.slice(keys))?;
+    call.reply.count(common(&mut sets).take(limit).count());
+    Ok(())
+}
+
+fn parse_sintercard(args: Args) -> Result<(Range<usize>, usize), Error> {
+    let count_at = |index| usize::try_from(number::parse_i64(args.at(index))?).ok();
+    let keys = count_at(1).filter(|&keys| keys > 0);
+    let keys = keys.ok_or(Error::fixed("ERR numkeys should be greater than 0"))?;
+    if keys > args.len() - 2 {
+        return Err(Error::fixed("ERR Number of keys can't be greater than number of args"));
+    }
+    let mut limit = 0;
+    for at in (2 + keys..args.len()).step_by(2) {
+        if !args.is(at, "limit") || at + 1 == args.len() {
+            return Err(Error::SYNTAX);
+        }
+        limit = count_at(at + 1).ok_or(Error::fixed("ERR LIMIT can't be negative"))?;
+    }
+    Ok((2..2 + keys, if limit == 0 { usize::MAX } else { limit }))
+}
