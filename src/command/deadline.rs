@@ -1,6 +1,6 @@
 //! The ways that commands state a deadline, for keys and for hash fields.
 
-use super::Call;
+use super::{Call, Command};
 use crate::resp::Error;
 use crate::text::words;
 
@@ -63,9 +63,15 @@ impl Condition {
     }
 }
 
+impl Command {
+    pub fn invalid_expire_time(&self) -> Error {
+        Error::new(format!("ERR invalid expire time in '{}' command", self.name))
+    }
+}
+
 impl Call<'_> {
     pub fn invalid_expire_time(&self) -> Error {
-        Error::new(format!("ERR invalid expire time in '{}' command", self.command.name))
+        self.command.invalid_expire_time()
     }
 
     /// The deadline that an argument names, which may have passed.

@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::{Access, Edit, Event, Keyspace, Shard};
+use super::{Access, Edit, Entry, Event, Keyspace, Shard, Slot};
+use crate::resp::Args;
 use crate::value::hash::Hash;
 use crate::value::{Key, Keyed};
 
@@ -44,16 +45,46 @@ impl Keyspace {
         let slot = self.open(Key::new(&key), Access::Quiet);
         slot.stats.expired_keys_active += u64::from(!slot.exists());
         let Ok(Some(mut hash)) = slot.edit::<Hash>() else { return 0 };
-        let removed = hash.expire_fields(now, limit);
+        let removed = hash.expire_fields(now, Fields::Soonest(limit));
         hash.stats().expired_fields_active += removed as u64;
         removed
     }
 }
 
+/// Which of a hash's fields to remove if they are due.
+#[derive(Clone, Copy)]
+pub enum Fields<'a> {
+    Named(Args<'a>),
+    /// At most this many, the longest overdue first.
+    Soonest(usize),
+}
+
+impl Keyspace {
+    /// Opens a key. If it is a hash, those of `fields` that are due go first, and with the last of
+    /// its fields the key.
+    #[inline]
+    pub fn open_fields<'a>(&'a mut self, key: Key<'a>, access: Access, fields: Fields) -> Slot<'a> {
+        let now = self.now_ms();
+        let mut slot = self.open(key, access);
+        if slot.entry().and_then(Entry::get::<Hash>).is_some_and(|hash| hash.has_due(now)) {
+            slot.edit_briefly(|mut hash: Edit<Hash>| _ = hash.expire_fields(now, fields));
+        }
+        slot
+    }
+}
+
 impl Edit<'_, Hash> {
-    /// Removes up to `limit` fields whose deadline is before `now_ms`, and returns how many.
-    pub fn expire_fields(&mut self, now_ms: i64, limit: usize) -> usize {
-        let removed = self.expire_due(now_ms, limit, |_| ());
+    /// Removes those of `fields` whose deadline is before `now_ms`, and returns how many.
+    pub fn expire_fields(&mut self, now_ms: i64, fields: Fields) -> usize {
+        let removed = match fields {
+            Fields::Soonest(limit) => self.expire_due(now_ms, limit, |_| ()),
+            Fields::Named(names) => names
+                .iter()
+                .filter(|name| {
+                    self.get(name).is_some_and(|it| it.is_due(now_ms)) && self.remove(name)
+                })
+                .count(),
+        };
         if removed > 0 {
             self.stats().expired_fields += removed as u64;
             self.changed(Event::Hash("hexpired"), 0);

@@ -14,6 +14,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use event::Event;
+pub use expiry::Fields;
 pub use shard::{Shard, Stats, Work};
 pub use slot::{Access, Edit, Slot};
 pub use table::{Entry, Stored, Table};

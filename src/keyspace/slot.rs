@@ -223,6 +223,15 @@ impl<'a> Slot<'a> {
         Ok(exists.then(|| Edit { slot: self, is_known: true, collection: PhantomData }))
     }
 
+    /// Edits the collection, if there is one of this type, and stays open afterwards.
+    pub(super) fn edit_briefly<T: Stored>(&mut self, change: impl FnOnce(Edit<T>)) {
+        let slot = Slot { db: self.db, stats: self.stats, round: self.round, ..*self };
+        if let Ok(Some(collection)) = slot.edit() {
+            change(collection);
+        }
+        self.place = self.db.table.dict().find(self.key);
+    }
+
     /// Starts an empty collection if there is no key. One left empty was never there.
     #[inline]
     pub fn edit_or_create<T: Stored>(mut self) -> Result<Edit<'a, T>, Error> {

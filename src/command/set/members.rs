@@ -4,6 +4,7 @@ use std::mem;
 
 use super::{limits, write_members};
 use crate::command::sample::{Population, Request};
+use crate::command::scan::scan_collection;
 use crate::command::{Call, Outcome};
 use crate::keyspace::{Edit, Event, reclaim};
 use crate::resp::{Args, Error, Reply};
@@ -124,6 +125,12 @@ pub fn contains_each(call: &mut Call) -> Outcome {
 pub fn all(call: &mut Call) -> Outcome {
     write_members(call.keys.read(call.key(1))?, call.reply);
     Ok(())
+}
+
+pub fn scan(call: &mut Call) -> Outcome {
+    scan_collection(call, |set: &Set, cursor, page| {
+        set.scan(cursor, page.count, |member| page.offer(&member, None))
+    })
 }
 
 pub fn sample(call: &mut Call) -> Outcome {

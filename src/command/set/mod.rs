@@ -64,6 +64,11 @@ pub static FAMILY: Family = Family::new(
             "key [count]",
             "Picks random members of a set.",
         ),
+        Spec::new("sscan", -3, "readonly", members::scan).keys(READ).tips(RANDOM).docs(
+            "2.8.0",
+            "key cursor [MATCH pattern] [COUNT count]",
+            "Walks through a set a few members at a time.",
+        ),
         Spec::new("sinter", -2, "readonly", algebra::sinter).keys(READ_ALL).tips(UNORDERED).docs(
             "1.0.0",
             "key [key ...]",

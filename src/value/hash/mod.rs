@@ -177,6 +177,11 @@ impl Hash {
         }
     }
 
+    #[inline]
+    pub fn has_due(&self, now: i64) -> bool {
+        self.next_deadline().is_some_and(|deadline| deadline < now)
+    }
+
     /// Removes up to `limit` fields whose deadline is before `now`, soonest first. Shows each name
     /// to `expired`, and returns how many there were.
     pub fn expire_due(&mut self, now: i64, limit: usize, mut expired: impl FnMut(&[u8])) -> usize {
