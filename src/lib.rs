@@ -11,3 +11,6 @@ pub mod session;
 mod sync;
 pub mod text;
 pub mod value;
+
+/// The Redis release whose behaviour the server matches, and which it reports to clients.
+const REDIS_VERSION: &str = "8.8.0";

@@ -1,20 +1,261 @@
 //! Commands about the connection itself.
 
+use super::introspect::help;
+use crate::REDIS_VERSION;
 use crate::command::{Call, Family, Outcome, Spec};
+use crate::resp::{Error, Protocol};
+use crate::session::SessionFlags;
+
+const HANDSHAKE: &str = "noscript loading stale fast no_auth allow_busy";
+const OWN_CLIENT: &str = "noscript loading stale";
+pub(super) const ON_EVERY_NODE: &[&str] =
+    &["request_policy:all_nodes", "response_policy:all_succeeded"];
 
 pub static FAMILY: Family = Family::new(
     "connection",
     "connection",
-    &[Spec::new("ping", -1, "fast", ping)
-        .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
-        .docs("1.0.0", "[message]", "Checks that the server answers.")],
+    &[
+        Spec::new("ping", -1, "fast", ping)
+            .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+            .docs("1.0.0", "[message]", "Checks that the server answers."),
+        Spec::new("echo", 2, "loading stale fast", echo).docs(
+            "1.0.0",
+            "message",
+            "Sends the message back.",
+        ),
+        Spec::new("select", 2, "loading stale fast", select).docs(
+            "1.0.0",
+            "index",
+            "Switches this connection to another database.",
+        ),
+        Spec::new("hello", -1, HANDSHAKE, hello).docs(
+            "6.0.0",
+            "[protover [AUTH username password] [SETNAME clientname]]",
+            "Chooses RESP2 or RESP3, and describes the server.",
+        ),
+        Spec::new("auth", -2, HANDSHAKE, auth).docs(
+            "1.0.0",
+            "[username] password",
+            "Logs this connection in.",
+        ),
+        Spec::new("quit", -1, HANDSHAKE, quit).docs(
+            "1.0.0",
+            "",
+            "Hangs up once the replies so far are sent.",
+        ),
+        Spec::new("reset", 1, HANDSHAKE, reset).docs(
+            "6.2.0",
+            "",
+            "Makes this connection like a new one.",
+        ),
+        Spec::container("client", CLIENT).docs("2.4.0", "", "Inspects and manages connections."),
+    ],
 );
+
+const CLIENT: &[Spec] = &[
+    Spec::new("client|id", 2, OWN_CLIENT, id).docs("5.0.0", "", "Gives this connection's number."),
+    Spec::new("client|getname", 2, OWN_CLIENT, get_name).docs(
+        "2.6.9",
+        "",
+        "Gives this connection's name.",
+    ),
+    Spec::new("client|setname", 3, OWN_CLIENT, set_name).tips(ON_EVERY_NODE).docs(
+        "2.6.9",
+        "connection-name",
+        "Names this connection.",
+    ),
+    Spec::new("client|setinfo", 4, OWN_CLIENT, set_info).tips(ON_EVERY_NODE).docs(
+        "7.2.0",
+        "<LIB-NAME libname | LIB-VER libver>",
+        "Records which library this connection uses.",
+    ),
+    Spec::new("client|no-touch", 3, OWN_CLIENT, no_touch).docs(
+        "7.2.0",
+        "<ON | OFF>",
+        "Stops this connection from resetting keys' idle times.",
+    ),
+    help("client|help", "5.0.0"),
+];
+
+/// What a client asks of a cluster's node. A single server refuses it all.
+pub static CLUSTER_FAMILY: Family = Family::new(
+    "cluster",
+    "",
+    &[
+        refused("cluster", -2, "").docs("3.0.0", "subcommand [arg ...]", NO_CLUSTER),
+        refused("asking", 1, "fast").categories("connection"),
+        refused("readonly", 1, "loading stale fast").categories("connection"),
+        refused("readwrite", 1, "loading stale fast").categories("connection"),
+    ],
+);
+
+const NO_CLUSTER: &str = "Is refused, as by a Redis that is not in cluster mode.";
+
+const fn refused(name: &'static str, arity: i32, flags: &str) -> Spec {
+    let refuse = |_: &mut Call| Err(Error::fixed("ERR This instance has cluster support disabled"));
+    Spec::new(name, arity, flags, refuse).docs("3.0.0", "", NO_CLUSTER)
+}
 
 fn ping(call: &mut Call) -> Outcome {
     match call.args.len() {
         1 => call.reply.encoded(b"+PONG\r\n"),
-        2 => call.reply.bulk(call.args.at(1)),
+        2 => return echo(call),
         _ => return Err(call.command.wrong_arity()),
     }
+    Ok(())
+}
+
+fn echo(call: &mut Call) -> Outcome {
+    match call.args.shared(1) {
+        Some(message) => call.reply.bulk_shared(message),
+        None => call.reply.bulk(call.args.at(1)),
+    }
+    Ok(())
+}
+
+fn select(call: &mut Call) -> Outcome {
+    let index = i32::try_from(call.int(1)?).map_err(|_| {
+        Error::fixed("ERR value is out of range, value must between -2147483648 and 2147483647")
+    })?;
+    let db = usize::try_from(index).ok().filter(|&db| db < call.config.databases);
+    call.session.set_db(db.ok_or(Error::fixed("ERR DB index is out of range"))?);
+    call.reply.ok();
+    Ok(())
+}
+
+fn hello(call: &mut Call) -> Outcome {
+    let args = call.args;
+    let protocol = match args.get(1).map(|_| call.int(1)) {
+        None => call.session.protocol(),
+        Some(Ok(2)) => Protocol::Resp2,
+        Some(Ok(3)) => Protocol::Resp3,
+        Some(Ok(_)) => return Err(Error::fixed("NOPROTO unsupported protocol version")),
+        Some(Err(_)) => {
+            return Err(Error::fixed("ERR Protocol version is not an integer or out of range"));
+        }
+    };
+    let (mut user, mut name, mut options) = (None, None, args.from(2));
+    while let Some(option) = options.get(0) {
+        if options.is(0, "AUTH") && options.len() > 2 {
+            user = Some(options.at(1));
+            options = options.from(3);
+        } else if options.is(0, "SETNAME") && options.len() > 1 {
+            name = Some(label(options.at(1), b"Client names")?);
+            options = options.from(2);
+        } else {
+            return Err(Error::quoting("ERR Syntax error in HELLO option '", option, "'"));
+        }
+    }
+    user.map_or(Ok(()), log_in)?;
+    if let Some(name) = name {
+        call.session.identity().name = name;
+    }
+    set_protocol(call, protocol);
+    describe_server(call);
+    Ok(())
+}
+
+fn set_protocol(call: &mut Call, protocol: Protocol) {
+    call.session.set_protocol(protocol);
+    call.reply.protocol = protocol;
+}
+
+fn describe_server(Call { reply, session, .. }: &mut Call) {
+    let version = if reply.is_resp3() { 3 } else { 2 };
+    reply.map(7);
+    for text in ["server", "redis", "version", REDIS_VERSION, "proto"] {
+        reply.bulk(text);
+    }
+    reply.int(version);
+    reply.bulk("id");
+    reply.int(session.id as i64);
+    for text in ["mode", "standalone", "role", "master", "modules"] {
+        reply.bulk(text);
+    }
+    reply.array(0);
+}
+
+fn auth(call: &mut Call) -> Outcome {
+    match call.args.len() {
+        2 => Err(Error::fixed(
+            "ERR AUTH <password> called without any password configured for the default user. \
+             Are you sure your configuration is correct?",
+        )),
+        3 => log_in(call.args.at(1)).map(|()| call.reply.ok()),
+        _ => Err(Error::SYNTAX),
+    }
+}
+
+/// The only user is `default`, which has no password and so takes any.
+fn log_in(user: &[u8]) -> Outcome {
+    if user != b"default" {
+        return Err(Error::fixed("WRONGPASS invalid username-password pair or user is disabled."));
+    }
+    Ok(())
+}
+
+fn quit(call: &mut Call) -> Outcome {
+    call.session.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
+    call.reply.ok();
+    Ok(())
+}
+
+/// The library's name and version stay, since the library has not changed.
+fn reset(call: &mut Call) -> Outcome {
+    set_protocol(call, Protocol::Resp2);
+    call.session.set_db(0);
+    call.session.set_flags(SessionFlags::NO_TOUCH, false);
+    call.session.identity().name = Vec::new();
+    call.reply.simple("RESET");
+    Ok(())
+}
+
+fn id(call: &mut Call) -> Outcome {
+    call.reply.int(call.session.id as i64);
+    Ok(())
+}
+
+fn get_name(call: &mut Call) -> Outcome {
+    let identity = call.session.identity();
+    call.reply.bulk_or_null(Some(&identity.name).filter(|name| !name.is_empty()));
+    Ok(())
+}
+
+fn set_name(call: &mut Call) -> Outcome {
+    call.session.identity().name = label(call.args.at(2), b"Client names")?;
+    call.reply.ok();
+    Ok(())
+}
+
+fn set_info(call: &mut Call) -> Outcome {
+    let (attribute, mut identity) = (call.args.at(2), call.session.identity());
+    let field = if call.args.is(2, "LIB-NAME") {
+        &mut identity.lib_name
+    } else if call.args.is(2, "LIB-VER") {
+        &mut identity.lib_version
+    } else {
+        return Err(Error::quoting("ERR Unrecognized option '", attribute, "'"));
+    };
+    *field = label(call.args.at(3), attribute)?;
+    call.reply.ok();
+    Ok(())
+}
+
+/// Text that can stand as one field of CLIENT LIST.
+fn label(text: &[u8], what: &[u8]) -> Result<Vec<u8>, Error> {
+    if !text.iter().all(u8::is_ascii_graphic) {
+        let rule = " cannot contain spaces, newlines or special characters.";
+        return Err(Error::quoting("ERR ", what, rule));
+    }
+    Ok(text.to_vec())
+}
+
+fn no_touch(call: &mut Call) -> Outcome {
+    let on = call.args.is(2, "ON");
+    if !on && !call.args.is(2, "OFF") {
+        return Err(Error::SYNTAX);
+    }
+    call.session.set_flags(SessionFlags::NO_TOUCH, on);
+    call.reply.ok();
     Ok(())
 }

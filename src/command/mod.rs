@@ -22,6 +22,7 @@ mod zset;
 
 pub use admin::ServerCommand;
 pub use call::{Blocking, Call, Host, Outcome};
+pub use introspect::write_help;
 pub use key_spec::{Find, KeyFlags, KeySpec};
 pub use spec::{Categories, Family, Flags, Gather, Handler, Reach, Spec};
 pub use table::Command;
@@ -39,6 +40,7 @@ const FAMILIES: &[&Family] = &[
     &zset::FAMILY,
     &sort::FAMILY,
     &connection::FAMILY,
+    &connection::CLUSTER_FAMILY,
     &introspect::FAMILY,
     &admin::FAMILY,
 ];

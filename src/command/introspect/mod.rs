@@ -1,5 +1,121 @@
-//! COMMAND.
+//! COMMAND and HELP: the table of commands, as clients see it.
 
-use crate::command::Family;
+mod docs;
+mod help;
+mod info;
+mod keys;
+#[cfg(test)]
+mod manual;
+mod syntax;
 
-pub static FAMILY: Family = Family::new("server", "connection", &[]);
+pub use help::{help, write_help};
+
+use crate::command::{Call, Categories, Command, Family, Outcome, Spec, table};
+use crate::resp::{Args, Error};
+use crate::text::glob;
+
+const ANY_TIME: &str = "loading stale";
+const UNORDERED: &[&str] = &["nondeterministic_output_order"];
+
+pub static FAMILY: Family = Family::new(
+    "server",
+    "connection",
+    &[Spec::new("command", -1, ANY_TIME, info)
+        .categories("connection")
+        .tips(UNORDERED)
+        .subcommands(SUBCOMMANDS)
+        .docs("2.8.13", "", "Describes every command.")],
+);
+
+const SUBCOMMANDS: &[Spec] = &[
+    Spec::new("command|count", 2, ANY_TIME, count).docs("2.8.13", "", "Counts the commands."),
+    Spec::new("command|list", -2, ANY_TIME, list).tips(UNORDERED).docs(
+        "7.0.0",
+        "[FILTERBY <MODULE module-name | ACLCAT category | PATTERN pattern>]",
+        "Names the commands and their subcommands.",
+    ),
+    Spec::new("command|info", -2, ANY_TIME, info).tips(UNORDERED).docs(
+        "2.8.13",
+        "[command-name ...]",
+        "Gives commands' arities, flags and key positions.",
+    ),
+    Spec::new("command|docs", -2, ANY_TIME, docs).tips(UNORDERED).docs(
+        "7.0.0",
+        "[command-name ...]",
+        "Gives commands' summaries and arguments.",
+    ),
+    Spec::new("command|getkeys", -3, ANY_TIME, keys::names).docs(
+        "2.8.13",
+        "command [arg ...]",
+        "Picks out the keys in a command.",
+    ),
+    Spec::new("command|getkeysandflags", -3, ANY_TIME, keys::names_and_flags).docs(
+        "7.0.0",
+        "command [arg ...]",
+        "Picks out the keys in a command, with what it does to each.",
+    ),
+    help("command|help", "5.0.0"),
+];
+
+fn top_level() -> impl Iterator<Item = &'static Command> {
+    table::all().iter().filter(|command| !command.is_subcommand())
+}
+
+/// Finds `name` or `parent|name`.
+fn by_full_name(name: &[u8]) -> Option<&'static Command> {
+    let mut parts = name.splitn(2, |&byte| byte == b'|');
+    let parent = table::find(parts.next()?)?;
+    parts.next().map_or(Some(parent), |child| parent.child(child))
+}
+
+/// The commands named, or all of them if none is.
+fn chosen(names: Args) -> Vec<Option<&'static Command>> {
+    if names.is_empty() {
+        top_level().map(Some).collect()
+    } else {
+        names.iter().map(by_full_name).collect()
+    }
+}
+
+fn count(call: &mut Call) -> Outcome {
+    call.reply.count(top_level().count());
+    Ok(())
+}
+
+fn info(call: &mut Call) -> Outcome {
+    let commands = chosen(call.args.from(2));
+    call.reply.array(commands.len());
+    for command in commands {
+        match command {
+            Some(command) => info::write(command, call.reply),
+            None => call.reply.null(),
+        }
+    }
+    Ok(())
+}
+
+fn docs(call: &mut Call) -> Outcome {
+    let commands: Vec<_> = chosen(call.args.from(2)).into_iter().flatten().collect();
+    docs::write_all(commands.into_iter(), call.reply);
+    Ok(())
+}
+
+fn list(call: &mut Call) -> Outcome {
+    let mut commands: Vec<_> = table::all().iter().collect();
+    let filter = call.args.from(2);
+    let is_by = |kind| filter.len() == 3 && filter.is(0, "FILTERBY") && filter.is(1, kind);
+    if is_by("PATTERN") {
+        commands
+            .retain(|command| glob::matches_ignoring_case(filter.at(2), command.name.as_bytes()));
+    } else if is_by("ACLCAT") {
+        let has_it =
+            |categories: Categories| categories.iter_names().any(|(name, _)| filter.is(2, name));
+        commands.retain(|command| has_it(command.categories));
+    } else if is_by("MODULE") {
+        commands.clear();
+    } else if !filter.is_empty() {
+        return Err(Error::SYNTAX);
+    }
+    call.reply.bulks(commands.iter().map(|command| command.name));
+    Ok(())
+}
