@@ -3,6 +3,7 @@
 
 pub mod command;
 pub mod config;
+pub mod engine;
 pub mod keyspace;
 pub mod memory;
 pub mod resp;

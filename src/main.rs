@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use skerry::config::Config;
-use skerry::server::startup::daemon;
+use skerry::server::{self, startup::daemon};
 
 const VERSION: &str = concat!("skerry-server ", env!("CARGO_PKG_VERSION"), "\n");
 
@@ -41,7 +41,7 @@ fn main() -> ExitCode {
 
 fn run() -> anyhow::Result<()> {
     if let Some(config) = daemon::inherited_config()? {
-        return serve(config);
+        return server::run(config);
     }
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     match arguments.first().and_then(|first| first.to_str()) {
@@ -50,10 +50,5 @@ fn run() -> anyhow::Result<()> {
         _ => {}
     }
     let config = Config::load(arguments, io::stdin())?;
-    if daemon::is_wanted(&config) { daemon::launch(&config) } else { serve(config) }
-}
-
-fn serve(mut config: Config) -> anyhow::Result<()> {
-    skerry::server::startup::prepare(&mut config)?.announce_ready();
-    Ok(())
+    if daemon::is_wanted(&config) { daemon::launch(&config) } else { server::run(config) }
 }

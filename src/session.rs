@@ -19,6 +19,10 @@ bitflags::bitflags! {
     }
 }
 
+impl SessionFlags {
+    pub const CLOSING: Self = Self::CLOSE_AFTER_REPLY.union(Self::KILLED);
+}
+
 /// Where a connection lives.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Address {

@@ -16,7 +16,8 @@ impl Keyspace {
     }
 
     /// Deletes one slice of a shard's expired keys and fields, the longest overdue database first.
-    pub fn expire_slice(&mut self, shard: usize) {
+    /// Returns whether more may be due.
+    pub fn expire_slice(&mut self, shard: usize) -> bool {
         let now = self.now_ms();
         // Growing with the timers added since the last slice, it keeps up with any rate of writes.
         let tables = self.attached(shard).dbs.iter_mut().map(|db| &mut db.table);
@@ -25,7 +26,7 @@ impl Keyspace {
         while budget > 0 {
             let dues = self.attached(shard).tables().enumerate();
             let first = dues.filter_map(|(db, table)| Some((table.next_due()?, db))).min();
-            let Some((_, db)) = first.filter(|&(due, _)| due < now) else { return };
+            let Some((_, db)) = first.filter(|&(due, _)| due < now) else { return false };
             self.select(db);
             while budget > 0
                 && self.attached(shard).dbs[db].table.next_due().is_some_and(|due| due < now)
@@ -33,6 +34,7 @@ impl Keyspace {
                 budget = budget.saturating_sub(self.expire_first(shard, budget).max(1));
             }
         }
+        true
     }
 
     /// Deals with the selected database's first timer, and returns how many fields that removed.

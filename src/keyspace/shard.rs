@@ -48,11 +48,6 @@ impl Shard {
         self.dbs.iter().map(|db| &db.table)
     }
 
-    /// A time no later than the shard's first deadline.
-    pub fn next_due(&self) -> Option<i64> {
-        self.tables().filter_map(Table::next_due).min()
-    }
-
     /// How many keys have a client blocked on them.
     pub fn awaited_keys(&self) -> usize {
         self.dbs.iter().map(|db| db.waiters.keys().len()).sum()

@@ -1,0 +1,233 @@
+//! The commands that one core read in one go, and their replies.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::order::Gathering;
+use crate::command::Command;
+use crate::keyspace::Shard;
+use crate::resp::{ArgStore, Args, Protocol, Reply};
+use crate::session::{Session, Turn};
+
+/// In `Op::shard`: the sender wrote this op's reply itself.
+pub const NO_SHARD: u16 = u16::MAX;
+
+/// A batch's part, as an inbox holds it.
+pub struct Job {
+    pub batch: Arc<Batch>,
+    pub part: usize,
+}
+
+impl Job {
+    pub fn part(&self) -> &Part {
+        &self.batch.parts[self.part]
+    }
+}
+
+/// One step of work, or of putting replies together.
+#[derive(Clone, Copy)]
+pub struct Op {
+    /// The hash of the argument at `key_at`, unless that is 0.
+    pub hash: u64,
+    pub key_at: u32,
+    pub command: Option<&'static Command>,
+    pub first_arg: u32,
+    pub arg_count: u32,
+    pub db: u32,
+    /// The op's share or, for a cancellation, its index among those.
+    pub owner: u32,
+    /// The shard that runs the op; for one that needs several, any of them.
+    pub shard: u16,
+    pub protocol: Protocol,
+    pub task: Task,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Task {
+    Whole,
+    /// One key of a per-key command.
+    Piece,
+    /// The same, for a command that replies with a count.
+    CountedPiece,
+    /// The count of the pieces before it.
+    Total,
+    Written,
+    Expire,
+    Cancel,
+}
+
+impl Op {
+    pub fn bare(task: Task, shard: u16) -> Self {
+        let (command, protocol) = (None, Protocol::Resp2);
+        Self {
+            hash: 0,
+            key_at: 0,
+            command,
+            first_arg: 0,
+            arg_count: 0,
+            db: 0,
+            owner: 0,
+            shard,
+            protocol,
+            task,
+        }
+    }
+
+    #[inline]
+    pub fn args<'a>(&self, store: &'a ArgStore) -> Args<'a> {
+        let first = self.first_arg as usize;
+        store.args(first..first + self.arg_count as usize)
+    }
+}
+
+/// One connection's run of ops.
+pub struct Share {
+    pub session: Arc<Session>,
+    pub ops: Range<usize>,
+    /// The connection sends nothing more until this share is done.
+    pub holds: bool,
+    /// The hashes of the keys that the last command may wait for across shards.
+    pub spanning: Vec<u64>,
+}
+
+/// A request to end a client's wait, unless it has ended already.
+pub struct Cancellation {
+    pub session: Arc<Session>,
+    pub turn: Turn,
+    pub timed_out: bool,
+}
+
+/// The ops that one shard runs or, in a lend, that several run together.
+#[derive(Default)]
+pub struct Part {
+    pub ops: Vec<u32>,
+    pub shard_count: usize,
+    pub gathering: Gathering<Box<Shard>>,
+    pub output: Mutex<Output>,
+}
+
+#[derive(Default)]
+pub struct Output {
+    pub replies: Reply,
+    /// Where each op's reply ends.
+    pub ends: Vec<usize>,
+    /// Whether each counted piece counted.
+    pub counted: Vec<bool>,
+    /// The shares whose last command blocked, each with its timeout.
+    pub blocked: Vec<(u32, Option<Duration>)>,
+    pub more_to_expire: bool,
+}
+
+impl Output {
+    #[inline]
+    pub fn end_reply(&mut self) {
+        self.ends.push(self.replies.mark());
+    }
+
+    fn clear(&mut self) {
+        self.replies.clear();
+        self.ends.clear();
+        self.counted.clear();
+        self.blocked.clear();
+        self.more_to_expire = false;
+    }
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub sender: usize,
+    pub ticket: u64,
+    pub now_ms: i64,
+    pub args: ArgStore,
+    pub ops: Vec<Op>,
+    pub shares: Vec<Share>,
+    pub cancellations: Vec<Cancellation>,
+    /// The replies that the sender wrote itself.
+    pub written: Output,
+    /// The hashes of the keys written, but for those that an op carries.
+    pub more_writes: Vec<u64>,
+    /// Whether each shard is in the lend. There is one at most: every op of its shards joins it,
+    /// so a pipeline full of RENAMEs pays for one hand-over.
+    pub lent: Vec<bool>,
+    /// The shards involved, ascending, and each shard's part.
+    pub shards: Vec<usize>,
+    pub part_of: Vec<u16>,
+    /// The first `part_count` are in use; the rest only keep their memory.
+    pub parts: Vec<Part>,
+    pub part_count: usize,
+    pub unfinished_parts: AtomicUsize,
+}
+
+impl Batch {
+    /// A batch that grew past this is freed rather than reused.
+    const KEPT_BYTES: usize = 2 << 20;
+
+    pub fn new(sender: usize, shards: usize) -> Self {
+        Self {
+            sender,
+            lent: vec![false; shards],
+            part_of: vec![NO_SHARD; shards],
+            ..Self::default()
+        }
+    }
+
+    /// Shares out the ops among the parts.
+    pub fn partition(&mut self) {
+        self.parts[..self.part_count].iter_mut().for_each(|part| part.ops.clear());
+        self.part_of.fill(NO_SHARD);
+        self.part_count = 0;
+        let lent = self.lent.iter().filter(|&&lent| lent).count();
+        if lent > 0 {
+            let lend = self.add_part(lent);
+            let members = self.part_of.iter_mut().zip(&self.lent).filter(|(_, lent)| **lent);
+            members.for_each(|(part, _)| *part = lend);
+        }
+        for index in 0..self.ops.len() {
+            let shard = usize::from(self.ops[index].shard);
+            let part = match self.part_of.get(shard) {
+                None => continue,
+                Some(&NO_SHARD) => {
+                    self.part_of[shard] = self.add_part(1);
+                    self.part_of[shard]
+                }
+                Some(&part) => part,
+            };
+            self.parts[usize::from(part)].ops.push(index as u32);
+        }
+        self.shards.clear();
+        self.shards
+            .extend((0..self.part_of.len()).filter(|&shard| self.part_of[shard] != NO_SHARD));
+        *self.unfinished_parts.get_mut() = self.part_count;
+    }
+
+    fn add_part(&mut self, shard_count: usize) -> u16 {
+        if self.parts.len() == self.part_count {
+            self.parts.push(Part::default());
+        }
+        self.parts[self.part_count].shard_count = shard_count;
+        self.part_count += 1;
+        self.part_count as u16 - 1
+    }
+
+    /// Makes a finished batch ready to be filled again.
+    pub fn clear(&mut self) {
+        let mut bytes = self.args.size() + size_of_val(&self.ops[..]) + self.written.replies.mark();
+        for part in &mut self.parts[..self.part_count] {
+            let output = part.output.get_mut().expect("a panic aborts the process");
+            bytes += output.replies.mark();
+            output.clear();
+        }
+        if bytes > Self::KEPT_BYTES {
+            *self = Self::new(self.sender, self.lent.len());
+        }
+        self.args.clear();
+        self.ops.clear();
+        self.shares.clear();
+        self.cancellations.clear();
+        self.written.clear();
+        self.more_writes.clear();
+        self.lent.fill(false);
+    }
+}

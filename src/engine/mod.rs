@@ -1,0 +1,117 @@
+//! Turns requests into batches, gives the batches one order, and runs them on the shards.
+//! No sockets and no disk.
+
+mod batch;
+mod blocking;
+mod deliver;
+mod order;
+mod plan;
+mod run;
+mod submit;
+mod worker;
+
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crossbeam::queue::SegQueue;
+use crossbeam::utils::CachePadded;
+pub use deliver::{Recipient, ShareEnd};
+pub use order::Doorbell;
+pub use plan::Fed;
+pub use worker::{Clock, Worker};
+
+use crate::config::Config;
+use crate::keyspace::Shard;
+use crate::session::Letter;
+use crate::sync::lock;
+
+/// What all cores share.
+pub struct Engine {
+    inboxes: order::Inboxes<Box<Shard>, batch::Job, blocking::SpanningKeys>,
+    desks: Box<[Desk]>,
+    sequence: CachePadded<Sequence>,
+    config: Mutex<Arc<Config>>,
+    config_version: AtomicU64,
+    /// Whether the active expiry cycle runs.
+    pub active_expiry: AtomicBool,
+}
+
+/// What other cores need to reach of one core and its shard.
+#[derive(Default)]
+struct Desk {
+    /// Letters for the core's connections, each with the ticket of the batch that sent it.
+    mailbox: SegQueue<(u64, Letter)>,
+    /// A moving average of the shard's nanoseconds per operation.
+    operation_cost: CachePadded<AtomicU32>,
+    commands: CachePadded<AtomicU64>,
+}
+
+#[derive(Default)]
+struct Sequence {
+    last_ticket: AtomicU64,
+    now_ms: AtomicI64,
+}
+
+impl Engine {
+    /// Takes one doorbell for each of the configured shards.
+    pub fn new(config: Config, doorbells: Vec<Doorbell>) -> Self {
+        assert_eq!(doorbells.len(), config.shards);
+        let shards = (0..config.shards).map(|id| Box::new(Shard::new(id, config.databases)));
+        Self {
+            inboxes: order::Inboxes::new(shards.zip(doorbells)),
+            desks: (0..config.shards).map(|_| Desk::default()).collect(),
+            sequence: CachePadded::default(),
+            config: Mutex::new(Arc::new(config)),
+            config_version: AtomicU64::new(0),
+            active_expiry: AtomicBool::new(true),
+        }
+    }
+
+    pub fn shards(&self) -> usize {
+        self.desks.len()
+    }
+
+    pub fn doorbell(&self, core: usize) -> &Doorbell {
+        self.inboxes.doorbell(core)
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        Arc::clone(&lock(&self.config))
+    }
+
+    /// Called by a command that holds every shard, so the change has one place in the order.
+    pub fn set_config(&self, config: Config) {
+        *lock(&self.config) = Arc::new(config);
+        self.config_version.fetch_add(1, Ordering::Release);
+    }
+
+    /// How many commands have been accepted.
+    pub fn commands(&self) -> u64 {
+        self.desks.iter().map(|desk| desk.commands.load(Ordering::Relaxed)).sum()
+    }
+
+    pub fn reset_stats(&self) {
+        self.desks.iter().for_each(|desk| desk.commands.store(0, Ordering::Relaxed));
+    }
+}
+
+/// A core's own reference to the settings.
+struct CachedConfig {
+    config: Arc<Config>,
+    version: u64,
+}
+
+impl CachedConfig {
+    fn new(engine: &Engine) -> Self {
+        let version = engine.config_version.load(Ordering::Acquire);
+        Self { config: engine.config(), version }
+    }
+
+    #[inline]
+    fn get(&mut self, engine: &Engine) -> &Config {
+        if self.version != engine.config_version.load(Ordering::Acquire) {
+            *self = Self::new(engine);
+        }
+        &self.config
+    }
+}

@@ -1,0 +1,211 @@
+//! Parses a connection's input into the open batch, deciding where each command will run.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Worker;
+use super::batch::{Batch, NO_SHARD, Op, Share, Task};
+use crate::command::{Command, Flags, Gather, Handler, Reach, table};
+use crate::resp::{Error, Parsed, Parser, Reply};
+use crate::session::{Session, SessionFlags};
+use crate::value::Key;
+
+/// The ops that one connection may add at a time, so that it cannot crowd out the others.
+const SHARE_OPS: usize = 1024;
+
+/// Why feeding stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fed {
+    NeedsInput,
+    /// The connection has had its share; offer the rest later.
+    Enough,
+    /// Offer nothing more until the share is delivered, and any wait that it began is over.
+    Held,
+    Closing,
+}
+
+impl Worker {
+    /// Takes requests from the front of `input`. Also says whether a share was added, in which
+    /// case the recipient will hear of its end.
+    pub fn feed(
+        &mut self,
+        session: &Arc<Session>,
+        parser: &mut Parser,
+        input: &mut &[u8],
+    ) -> (Fed, bool) {
+        let first_op = self.open.ops.len();
+        let max_bulk = self.config().proto_max_bulk_len;
+        let (mut commands, mut spanning) = (0, Vec::new());
+        let fed = loop {
+            if session.flags().intersects(SessionFlags::CLOSING) {
+                break Fed::Closing;
+            }
+            if self.open.ops.len() - first_op >= SHARE_OPS {
+                break Fed::Enough;
+            }
+            let first_arg = self.open.args.len();
+            match parser.parse(input, &mut self.open.args, max_bulk) {
+                Ok(Parsed::NeedMore) => break Fed::NeedsInput,
+                Ok(Parsed::Request) if self.open.args.len() == first_arg => {}
+                Ok(Parsed::Request) => {
+                    let Some(op) = self.admit(session, first_arg) else { continue };
+                    commands += 1;
+                    if self.plan(session, op, &mut spanning) {
+                        break Fed::Held;
+                    }
+                }
+                Err(error) => {
+                    self.open.write(|reply| reply.error(&error.into()));
+                    session.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
+                }
+            }
+        };
+        let ops = first_op..self.open.ops.len();
+        let shared = !ops.is_empty();
+        if shared {
+            session.activity.commands.add(commands);
+            self.engine.desks[self.core].commands.fetch_add(commands, Relaxed);
+            let (session, holds) = (Arc::clone(session), fed == Fed::Held);
+            self.open.shares.push(Share { session, ops, holds, spanning });
+        }
+        (fed, shared)
+    }
+
+    /// Makes an op of the request just parsed, or refuses it.
+    #[inline]
+    fn admit(&mut self, session: &Session, first_arg: usize) -> Option<Op> {
+        let args = self.open.args.args(first_arg..self.open.args.len());
+        match table::resolve(args) {
+            Ok(command) => {
+                session.activity.last_command.set(command.id as u64 + 1);
+                Some(Op {
+                    command: Some(command),
+                    first_arg: first_arg as u32,
+                    arg_count: args.len() as u32,
+                    db: session.db() as u32,
+                    owner: self.open.shares.len() as u32,
+                    protocol: session.protocol(),
+                    ..Op::bare(Task::Whole, NO_SHARD)
+                })
+            }
+            Err(error) => {
+                self.refuse(session, first_arg, &error);
+                None
+            }
+        }
+    }
+
+    #[cold]
+    fn refuse(&mut self, session: &Session, first_arg: usize, error: &Error) {
+        let args = self.open.args.args(first_arg..self.open.args.len());
+        session
+            .activity
+            .last_command
+            .set(table::identify(args).map_or(0, |known| known.id as u64 + 1));
+        if args.is(0, "post") || args.is(0, "host:") {
+            // A web page can make a browser send this, with commands in the request's body.
+            log::warn!("Closing a connection from {} that sent HTTP", session.origin.peer);
+            return session.set_flags(SessionFlags::KILLED, true);
+        }
+        self.open.write(|reply| reply.error(error));
+    }
+
+    /// Routes an op. Returns whether the connection must wait for its outcome.
+    #[inline]
+    fn plan(&mut self, session: &Arc<Session>, mut op: Op, spanning: &mut Vec<u64>) -> bool {
+        let (batch, command) = (&mut self.open, op.command.expect("it was admitted"));
+        if let Some(at) = command.sole_key {
+            batch.push_keyed(op, at);
+        } else if let Handler::PerKey(_, gather) = command.handler {
+            batch.push_pieces(op, command, gather);
+        } else if batch.route(&mut op, command, spanning) {
+            batch.ops.push(op);
+        } else {
+            self.executor.run_unsharded(batch, &op, session, self.clock.unix_ms);
+            batch.ops.push(Op::bare(Task::Written, NO_SHARD));
+            return false;
+        }
+        command.flags.contains(Flags::BLOCKING) || matches!(command.handler, Handler::Server(_))
+    }
+}
+
+impl Batch {
+    fn write(&mut self, write: impl FnOnce(&mut Reply)) {
+        write(&mut self.written.replies);
+        self.written.end_reply();
+        self.ops.push(Op::bare(Task::Written, NO_SHARD));
+    }
+
+    #[inline]
+    pub(super) fn shard_of(&self, hash: u64) -> usize {
+        Key::shard_of(hash, self.lent.len())
+    }
+
+    #[inline(always)]
+    fn push_keyed(&mut self, op: Op, at: usize) {
+        let hash = Key::new(op.args(&self.args).at(at)).hash;
+        self.ops.push(Op { hash, key_at: at as u32, shard: self.shard_of(hash) as u16, ..op });
+    }
+
+    /// Splits a per-key command into an op for each key. All are in one batch, so it stays atomic.
+    fn push_pieces(&mut self, op: Op, command: &Command, gather: Gather) {
+        let mut keys = match command.per_key_positions(op.args(&self.args)) {
+            Ok(keys) => keys,
+            Err(error) => return self.write(|reply| reply.error(&error)),
+        };
+        if keys.len() == 1 {
+            return self.push_keyed(op, keys.next().expect("there is one"));
+        }
+        if gather == Gather::Array {
+            self.write(|reply| gather.open(keys.len(), reply));
+        }
+        let task = if gather == Gather::Count { Task::CountedPiece } else { Task::Piece };
+        keys.for_each(|at| self.push_keyed(Op { task, ..op }, at));
+        match gather {
+            Gather::Array => {}
+            Gather::Count => self.ops.push(Op::bare(Task::Total, NO_SHARD)),
+            Gather::Ok => self.write(|reply| gather.close(0, reply)),
+        }
+    }
+
+    /// Finds the shards that a command needs, and lends them if they are several. Returns false
+    /// if it needs none.
+    fn route(&mut self, op: &mut Op, command: &Command, spanning: &mut Vec<u64>) -> bool {
+        let args = op.args(&self.args);
+        let mut everywhere = match command.reach {
+            Reach::Keys => false,
+            Reach::All => true,
+            Reach::AllIf(test) => test(args),
+        };
+        let mut keys = 0;
+        for spec in command.keys {
+            // The handler will refuse malformed arguments, but may look at any key before it does.
+            let positions = spec.positions(args);
+            everywhere |= positions.is_none();
+            for at in positions.into_iter().flatten() {
+                let hash = Key::new(args.at(at)).hash;
+                let shard = self.shard_of(hash);
+                if keys == 0 {
+                    (op.hash, op.key_at, op.shard) = (hash, at as u32, shard as u16);
+                } else if shard != usize::from(op.shard) {
+                    (self.lent[shard], self.lent[usize::from(op.shard)]) = (true, true);
+                }
+                keys += 1;
+                if command.flags.contains(Flags::WRITE) {
+                    self.more_writes.push(hash);
+                }
+                if command.flags.contains(Flags::BLOCKING) {
+                    spanning.push(hash);
+                }
+            }
+        }
+        if keys < 2 || self.lent.len() == 1 {
+            spanning.clear();
+        }
+        if everywhere {
+            self.lent.fill(true);
+            op.shard = 0;
+        }
+        everywhere || keys > 0
+    }
+}

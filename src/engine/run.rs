@@ -1,0 +1,221 @@
+//! Runs a batch's part on the shards that this core holds.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::time::{Duration, Instant};
+
+use smallvec::SmallVec;
+
+use super::batch::{Batch, Job, Op, Output, Task};
+use super::order::{Gathering, Runner};
+use super::{CachedConfig, Engine};
+use crate::command::{Blocking, Call, Command, Handler, Host};
+use crate::keyspace::{Entry, Keyspace, Shard};
+use crate::memory;
+use crate::resp::{Args, Reply};
+use crate::session::{Session, SessionFlags, Turn, Wait};
+use crate::value::Keyed;
+
+/// How much of a turn a core gives to other cores' resting shards. Waking a core costs about as
+/// much, so longer work is better done at home, in parallel.
+const GUEST_BUDGET: Duration = Duration::from_micros(30);
+/// How long a core runs jobs before it sees to its sockets again.
+const TURN_BUDGET: Duration = Duration::from_micros(500);
+/// How many ops have their cache misses overlapped.
+const PREFETCH_GROUP: usize = 32;
+
+pub(super) struct Executor {
+    engine: Arc<Engine>,
+    host: Arc<dyn Host>,
+    core: usize,
+    pub config: CachedConfig,
+    pub keys: Keyspace,
+    /// Time given to all jobs in this turn, and to other cores' shards.
+    spent: Duration,
+    spent_as_guest: Duration,
+    /// The server has nothing to do but the batch just submitted.
+    pub alone: bool,
+}
+
+impl Runner<Box<Shard>, Job> for Executor {
+    fn home(&self) -> usize {
+        self.core
+    }
+
+    fn accepts(&self, shard: usize, job: &Job) -> bool {
+        let part = job.part();
+        if shard == self.core || part.shard_count > 1 || self.alone {
+            return self.spent < TURN_BUDGET;
+        }
+        let cost = self.engine.desks[shard].operation_cost.load(Relaxed);
+        self.spent_as_guest + Duration::from_nanos(u64::from(cost) * part.ops.len() as u64)
+            < GUEST_BUDGET
+    }
+
+    fn gathering(job: &Job) -> Option<(&Gathering<Box<Shard>>, usize)> {
+        let part = job.part();
+        (part.shard_count > 1).then_some((&part.gathering, part.shard_count))
+    }
+
+    fn run(&mut self, job: Job, shards: &mut Vec<(usize, Box<Shard>)>) {
+        let started = Instant::now();
+        let ids: SmallVec<[usize; 8]> = shards.iter().map(|(id, _)| *id).collect();
+        shards.drain(..).for_each(|(_, shard)| self.keys.attach(shard));
+        self.run_part(&job);
+        shards.extend(ids.into_iter().map(|id| (id, self.keys.detach(id))));
+        self.account(shards, job.part().ops.len() as u64, started.elapsed());
+
+        // Posted while the shards are still held, so that each shard's letters stay in order.
+        for letter in self.keys.take_letters() {
+            let core = letter.to.address.core;
+            self.engine.desks[core].mailbox.push((job.batch.ticket, letter));
+            self.engine.doorbell(core).ring();
+        }
+        let sender = job.batch.sender;
+        let finished = job.batch.unfinished_parts.fetch_sub(1, AcqRel) == 1;
+        drop(job);
+        if finished && sender != self.core {
+            self.engine.doorbell(sender).ring();
+        }
+    }
+}
+
+impl Executor {
+    pub fn new(engine: Arc<Engine>, host: Arc<dyn Host>, core: usize) -> Self {
+        let (config, keys) = (CachedConfig::new(&engine), Keyspace::new(engine.shards()));
+        let (spent, spent_as_guest) = Default::default();
+        Self { engine, host, core, config, keys, spent, spent_as_guest, alone: false }
+    }
+
+    pub fn begin_turn(&mut self) {
+        (self.spent, self.spent_as_guest) = Default::default();
+    }
+
+    fn account(&mut self, shards: &mut [(usize, Box<Shard>)], operations: u64, took: Duration) {
+        self.spent += took;
+        let nanoseconds = took.as_nanos() as u64;
+        let work = match shards {
+            [(id, shard)] => {
+                let cost = &self.engine.desks[*id].operation_cost;
+                let sample =
+                    (nanoseconds / operations.max(1)).min(GUEST_BUDGET.as_nanos() as u64 * 2);
+                cost.store((cost.load(Relaxed) * 3 + sample as u32) / 4, Relaxed);
+                if *id == self.core {
+                    &mut shard.stats.home
+                } else {
+                    self.spent_as_guest += took;
+                    &mut shard.stats.away
+                }
+            }
+            _ => &mut shards[0].1.stats.lent,
+        };
+        work.operations += operations;
+        work.nanoseconds += nanoseconds;
+    }
+
+    fn run_part(&mut self, job: &Job) {
+        let (batch, part) = (&*job.batch, job.part());
+        let output = &mut *crate::sync::lock(&part.output);
+        self.keys.set_now_ms(batch.now_ms);
+        for group in part.ops.chunks(PREFETCH_GROUP) {
+            if group.len() > 1 {
+                self.prefetch(group.iter().map(|&index| &batch.ops[index as usize]));
+            }
+            for &position in group {
+                self.run_op(batch, position, output);
+                output.end_reply();
+                if self.keys.has_ready_keys() {
+                    self.serve_waiters();
+                }
+            }
+        }
+    }
+
+    /// A lookup misses the cache three times in a row: control bytes, slot, entry. Taking a group
+    /// through one step at a time lets the misses of each step overlap.
+    #[inline]
+    fn prefetch<'a>(&self, ops: impl Iterator<Item = &'a Op>) {
+        let mut slots = [None::<&Entry>; PREFETCH_GROUP];
+        for (slot, op) in slots.iter_mut().zip(ops.filter(|op| op.key_at != 0)) {
+            *slot = self.keys.candidate(op.db as usize, op.hash);
+            slot.inspect(|&entry| memory::prefetch(entry));
+        }
+        slots.into_iter().flatten().for_each(Entry::prefetch);
+    }
+
+    #[inline]
+    fn run_op(&mut self, batch: &Batch, position: u32, output: &mut Output) {
+        let op = &batch.ops[position as usize];
+        let Some(command) = op.command else { return self.run_chore(batch, op, output) };
+        let session = &batch.shares[op.owner as usize].session;
+        output.replies.protocol = op.protocol;
+        let mut call =
+            self.call(command, op.args(&batch.args), session, op.db as usize, &mut output.replies);
+        call.hashed = (op.key_at as usize, op.hash);
+        if op.task == Task::Whole {
+            call.run();
+            if let Blocking::Requested { keys, wanted, timeout } = call.blocking {
+                let turn = Turn { ticket: batch.ticket, position };
+                let wait =
+                    Wait { args: call.args.to_store(), keys, wanted, db: op.db as usize, turn };
+                call.keys.block(session, wait);
+                output.blocked.push((op.owner, timeout));
+            }
+        } else if let Handler::PerKey(each, _) = command.handler {
+            let counted = each(&mut call, op.key_at as usize);
+            if op.task == Task::CountedPiece {
+                output.counted.push(counted);
+            }
+        }
+    }
+
+    #[cold]
+    fn run_chore(&mut self, batch: &Batch, op: &Op, output: &mut Output) {
+        if op.task == Task::Cancel {
+            self.cancel_wait(&batch.cancellations[op.owner as usize]);
+        } else if self.engine.active_expiry.load(Relaxed) {
+            output.more_to_expire = self.keys.expire_slice(op.shard.into());
+        }
+    }
+
+    /// Runs a command that needs no shard, as it is parsed.
+    pub fn run_unsharded(
+        &mut self,
+        batch: &mut Batch,
+        op: &Op,
+        session: &Arc<Session>,
+        now_ms: i64,
+    ) {
+        let (command, output) = (op.command.expect("it was admitted"), &mut batch.written);
+        self.keys.set_now_ms(now_ms);
+        output.replies.protocol = op.protocol;
+        self.call(command, op.args(&batch.args), session, op.db as usize, &mut output.replies)
+            .run();
+        output.end_reply();
+    }
+
+    #[inline(always)]
+    pub fn call<'a>(
+        &'a mut self,
+        command: &'static Command,
+        args: Args<'a>,
+        session: &'a Arc<Session>,
+        db: usize,
+        reply: &'a mut Reply,
+    ) -> Call<'a> {
+        self.keys.select(db);
+        self.keys.set_touch(!session.flags().contains(SessionFlags::NO_TOUCH));
+        let (keys, config, host) = (&mut self.keys, self.config.get(&self.engine), &*self.host);
+        Call {
+            command,
+            args,
+            keys,
+            reply,
+            config,
+            session,
+            host,
+            hashed: (0, 0),
+            blocking: Blocking::Allowed,
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! One core's side of the engine. Each turn it is fed requests, submits them, runs shards and
+//! delivers replies; those steps have a file each.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use super::Engine;
+use super::batch::{Batch, Op, Task};
+use super::blocking::Waits;
+use super::run::Executor;
+use crate::command::Host;
+use crate::config::Config;
+use crate::keyspace::Shard;
+use crate::session::Letter;
+
+/// The time at which a core's turn began.
+#[derive(Clone, Copy)]
+pub struct Clock {
+    pub instant: Instant,
+    pub unix_ms: i64,
+}
+
+impl Clock {
+    pub fn now() -> Self {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Self { instant: Instant::now(), unix_ms: since_epoch.as_millis() as i64 }
+    }
+}
+
+pub struct Worker {
+    pub(super) engine: Arc<Engine>,
+    pub(super) core: usize,
+    pub(super) clock: Clock,
+    pub(super) executor: Executor,
+    pub(super) held_shards: Vec<(usize, Box<Shard>)>,
+    /// The batch being filled, those submitted and not yet delivered, and those to reuse.
+    pub(super) open: Batch,
+    pub(super) in_flight: VecDeque<Arc<Batch>>,
+    pub(super) spare: Vec<Arc<Batch>>,
+    /// The latest batch's ticket, and its session if it had just one.
+    pub(super) last_ticket: u64,
+    pub(super) last_session: Option<u64>,
+    /// The mailbox's first letter, while it waits for earlier replies.
+    pub(super) next_letter: Option<(u64, Letter)>,
+    pub(super) waits: Waits,
+    pub(super) expiry: Expiry,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Expiry {
+    Resting,
+    Due,
+    Running,
+}
+
+impl Worker {
+    pub fn new(engine: Arc<Engine>, host: Arc<dyn Host>, core: usize) -> Self {
+        Self {
+            core,
+            clock: Clock::now(),
+            executor: Executor::new(Arc::clone(&engine), host, core),
+            held_shards: Vec::new(),
+            open: Batch::new(core, engine.shards()),
+            in_flight: VecDeque::new(),
+            spare: Vec::new(),
+            last_ticket: 0,
+            last_session: None,
+            next_letter: None,
+            waits: Waits::default(),
+            expiry: Expiry::Resting,
+            engine,
+        }
+    }
+
+    pub fn config(&mut self) -> &Config {
+        self.executor.config.get(&self.engine)
+    }
+
+    /// Starts a turn, and runs this core's shard if another core left it work.
+    pub fn begin_turn(&mut self, clock: Clock) {
+        self.clock = clock;
+        self.executor.begin_turn();
+        if self.engine.doorbell(self.core).answer() {
+            self.drive(self.core);
+        }
+    }
+
+    /// Submits the turn's last requests, and the housekeeping that is due.
+    pub fn end_turn(&mut self) {
+        self.time_out_waits();
+        self.submit();
+        if self.expiry == Expiry::Due {
+            self.expiry = Expiry::Running;
+            self.open.ops.push(Op::bare(Task::Expire, self.core as u16));
+            self.submit();
+        }
+    }
+
+    pub(super) fn drive(&mut self, shard: usize) {
+        self.engine.inboxes.drive(shard, &mut self.executor, &mut self.held_shards);
+    }
+
+    /// Starts the home shard's active expiry, which goes on, a slice a turn, until nothing is due.
+    pub fn start_expiry(&mut self) {
+        if self.expiry == Expiry::Resting {
+            self.expiry = Expiry::Due;
+        }
+    }
+
+    /// Whether the next turn should follow at once.
+    pub fn has_work(&self) -> bool {
+        self.expiry == Expiry::Due || self.waits.any_ending()
+    }
+}

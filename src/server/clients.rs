@@ -1,0 +1,137 @@
+//! Every connection on every core: admitting them, spreading them, listing and killing them.
+
+use std::collections::BTreeMap;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use socket2::{SockAddr, Socket, TcpKeepalive};
+
+use super::Server;
+use crate::config::Config;
+use crate::keyspace::Keyspace;
+use crate::resp::Reply;
+use crate::session::{Address, Notice, Origin, Session, SessionFlags};
+use crate::sync::lock;
+
+const TOO_MANY: &str = "-ERR max number of clients reached\r\n";
+const PROTECTED: &str = "-DENIED Redis is running in protected mode because protected mode is enabled \
+    and no password is set for the default user. Only clients on this host may connect. To allow others, \
+    make sure that the port is not open to the internet, then set 'protected-mode no' in the config file, \
+    on the command line, or with CONFIG SET from this host.\r\n";
+
+pub struct Clients {
+    sessions: BTreeMap<u64, Arc<Session>>,
+    last_id: u64,
+    cores: Vec<Slots>,
+}
+
+/// Which places in a core's list of connections are taken.
+#[derive(Clone, Default)]
+struct Slots {
+    used: usize,
+    free: Vec<usize>,
+}
+
+impl Clients {
+    pub fn new(cores: usize) -> Self {
+        Self { sessions: BTreeMap::new(), last_id: 0, cores: vec![Slots::default(); cores] }
+    }
+
+    /// In the order they connected.
+    pub fn sessions(&self) -> impl ExactSizeIterator<Item = &Arc<Session>> {
+        self.sessions.values()
+    }
+
+    pub fn get(&self, id: u64) -> Option<&Arc<Session>> {
+        self.sessions.get(&id)
+    }
+
+    pub fn count_on(&self, core: usize) -> usize {
+        self.cores[core].used
+    }
+
+    /// Places a session on the core that has the fewest.
+    fn add(&mut self, origin: Origin) -> Arc<Session> {
+        let cores = self.cores.iter_mut().enumerate();
+        let (core, slots) = cores.min_by_key(|(_, slots)| slots.used).expect("there is a core");
+        let slot = slots.free.pop().unwrap_or(slots.used);
+        slots.used += 1;
+        self.last_id += 1;
+        let session = Arc::new(Session::new(self.last_id, Address { core, slot }, origin));
+        self.sessions.insert(session.id, Arc::clone(&session));
+        session
+    }
+
+    /// Stops listing a session that is closing.
+    pub fn unlist(&mut self, session: &Session) {
+        self.sessions.remove(&session.id);
+    }
+
+    /// Frees the place of a session that has closed.
+    pub fn remove(&mut self, session: &Session) {
+        self.unlist(session);
+        let slots = &mut self.cores[session.address.core];
+        slots.used -= 1;
+        slots.free.push(session.address.slot);
+    }
+}
+
+impl Server {
+    /// Hands a new connection to a core, or refuses it.
+    pub(super) fn admit(&self, socket: Socket, config: &Config, now_ms: i64) {
+        // It fails only if the peer has gone already.
+        let Ok(origin) = prepare(&socket, config, now_ms) else { return };
+        let mut clients = lock(&self.clients);
+        let refusal = if clients.sessions.len() >= config.maxclients {
+            Some(TOO_MANY)
+        } else {
+            (config.protected_mode && !origin.loopback).then_some(PROTECTED)
+        };
+        if let Some(refusal) = refusal {
+            drop(clients);
+            self.counters.rejected_connections.fetch_add(1, Relaxed);
+            _ = socket.send_with_flags(refusal.as_bytes(), libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL);
+            return;
+        }
+        let session = clients.add(origin);
+        drop(clients);
+        log::debug!("Accepted {}", session.origin.peer);
+        self.counters.connections.fetch_add(1, Relaxed);
+        session.activity.last_active_ms.set(now_ms as u64);
+        let core = session.address.core;
+        self.cores[core].arrivals.push((socket, session));
+        self.engine.doorbell(core).ring();
+    }
+
+    /// Closes another client's connection. The caller holds every shard, and not `clients`.
+    pub fn kill(&self, session: &Arc<Session>, keys: &mut Keyspace) {
+        session.set_flags(SessionFlags::KILLED, true);
+        lock(&self.clients).unlist(session);
+        keys.unblock(session, Reply::default());
+        keys.post(session, Notice::Killed);
+    }
+}
+
+fn prepare(socket: &Socket, config: &Config, connected_ms: i64) -> std::io::Result<Origin> {
+    let (peer, local) = (socket.peer_addr()?, socket.local_addr()?);
+    let (fd, unix_socket) = (socket.as_raw_fd(), local.is_unix());
+    if !unix_socket {
+        socket.set_tcp_nodelay(true)?;
+        if config.tcp_keepalive > 0 {
+            // The kernel refuses longer times.
+            let idle = Duration::from_secs(config.tcp_keepalive.min(i16::MAX as u64));
+            let interval = (idle / 3).max(Duration::from_secs(1));
+            socket.set_tcp_keepalive(
+                &TcpKeepalive::new().with_time(idle).with_interval(interval).with_retries(3),
+            )?;
+        }
+    }
+    let name = |address: &SockAddr| match address.as_socket() {
+        Some(address) => address.to_string(),
+        None => format!("{}:0", config.unixsocket.display()),
+    };
+    let loopback = peer.as_socket().is_none_or(|peer| peer.ip().to_canonical().is_loopback());
+    Ok(Origin { peer: name(&peer), local: name(&local), fd, unix_socket, loopback, connected_ms })
+}

@@ -1,0 +1,172 @@
+//! One connection's buffers and state.
+
+use std::net::Shutdown;
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::{Buf, BytesMut};
+use socket2::Socket;
+
+use crate::engine::{Fed, Worker};
+use crate::resp::{Parser, Reply};
+use crate::session::{Session, SessionFlags};
+
+/// With this much unsent, a client's commands wait until it reads. Its input is still taken, since
+/// it may be writing a whole pipeline before it reads anything.
+const UNSENT_LIMIT: usize = 64 << 20;
+/// With this much input in hand, a client that is only waiting for the server is not read from.
+const BACKLOG_LIMIT: usize = 1 << 20;
+
+/// Whether a connection's next command may run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Open,
+    /// Not until its last share is delivered.
+    Held,
+    /// Not until its blocked command ends.
+    Blocked,
+    /// The same, but the client has gone and the wait is being cancelled.
+    Abandoned,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Receiving {
+    Stopped,
+    /// Waiting for its turn at the receive buffers.
+    Queued,
+    Armed,
+    Stopping,
+    /// The peer will send nothing more.
+    Ended,
+}
+
+pub struct Connection {
+    pub socket: Socket,
+    pub session: Arc<Session>,
+    parser: Parser,
+    /// Input that could not be run when it came.
+    backlog: BytesMut,
+    /// The backlog holds no whole request.
+    starved: bool,
+    pub outbox: Reply,
+    pub flow: Flow,
+    pub receiving: Receiving,
+    pub sending: bool,
+    pub shares_in_flight: usize,
+    /// Whether it is in the core's lists of connections to look at, and to feed.
+    pub touched: bool,
+    pub queued: bool,
+    pub is_shut: bool,
+    pub over_soft_limit_since: Option<Instant>,
+}
+
+impl Connection {
+    pub fn new(socket: Socket, session: Arc<Session>) -> Self {
+        Self {
+            socket,
+            session,
+            parser: Parser::default(),
+            backlog: BytesMut::new(),
+            starved: true,
+            outbox: Reply::default(),
+            flow: Flow::Open,
+            receiving: Receiving::Stopped,
+            sending: false,
+            shares_in_flight: 0,
+            touched: false,
+            queued: false,
+            is_shut: false,
+            over_soft_limit_since: None,
+        }
+    }
+
+    pub fn is_killed(&self) -> bool {
+        self.session.flags().contains(SessionFlags::KILLED)
+    }
+
+    pub fn kill(&self) {
+        self.session.set_flags(SessionFlags::KILLED, true);
+    }
+
+    fn is_closing(&self) -> bool {
+        self.session.flags().intersects(SessionFlags::CLOSING)
+    }
+
+    fn is_clogged(&self) -> bool {
+        self.session.activity.output_len.get() as usize > UNSENT_LIMIT
+    }
+
+    fn may_run(&self) -> bool {
+        self.flow == Flow::Open && !self.is_clogged() && !self.is_closing()
+    }
+
+    pub fn is_runnable(&self) -> bool {
+        !self.starved && self.may_run()
+    }
+
+    pub fn input_len(&self) -> usize {
+        self.backlog.len() + self.parser.buffered()
+    }
+
+    pub fn wants_input(&self) -> bool {
+        let waits_for_server = !self.starved && self.flow != Flow::Blocked && !self.is_clogged();
+        !(self.is_shut || waits_for_server && self.backlog.len() > BACKLOG_LIMIT)
+    }
+
+    /// Whether every reply that the client will ever get has been sent.
+    pub fn is_finished(&self) -> bool {
+        let no_more_commands =
+            self.is_closing() || self.receiving == Receiving::Ended && self.starved;
+        no_more_commands && self.is_quiet() && self.outbox.is_empty()
+    }
+
+    /// Whether neither the engine nor a send refers to the connection.
+    pub fn is_quiet(&self) -> bool {
+        self.shares_in_flight == 0 && self.flow == Flow::Open && !self.sending
+    }
+
+    /// Ends the socket's receive and send, if any.
+    pub fn shut(&mut self) {
+        self.kill();
+        self.is_shut = true;
+        // It fails only if the peer has reset the connection, which ends them too.
+        _ = self.socket.shutdown(Shutdown::Both);
+    }
+
+    /// Runs what it can of new input straight from the receive buffer, and keeps the rest.
+    #[inline]
+    pub fn take_input(&mut self, mut input: &[u8], worker: &mut Worker) {
+        if self.is_closing() {
+            return;
+        }
+        self.starved = false;
+        if self.backlog.is_empty() && self.may_run() && worker.has_room() {
+            self.feed(&mut input, worker);
+        }
+        if !input.is_empty() {
+            self.backlog.extend_from_slice(input);
+        }
+    }
+
+    pub fn feed_backlog(&mut self, worker: &mut Worker) {
+        let mut backlog = std::mem::take(&mut self.backlog);
+        let mut input = &backlog[..];
+        self.feed(&mut input, worker);
+        if input.len() > backlog.capacity() / 8 {
+            backlog.advance(backlog.len() - input.len());
+            self.backlog = backlog;
+        } else {
+            self.backlog = input.into();
+        }
+    }
+
+    #[inline]
+    fn feed(&mut self, input: &mut &[u8], worker: &mut Worker) {
+        let (fed, shared) = worker.feed(&self.session, &mut self.parser, input);
+        self.shares_in_flight += usize::from(shared);
+        self.starved = fed == Fed::NeedsInput || input.is_empty();
+        if fed == Fed::Held {
+            self.flow = Flow::Held;
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! A core's connections, and the engine's way to them.
+
+use std::mem;
+
+use super::connection::{Connection, Flow};
+use crate::engine::{Recipient, ShareEnd};
+use crate::resp::Reply;
+use crate::session::{Letter, Notice, Session, SessionFlags};
+
+/// Reply buffers are pooled, so that an idle connection holds none: this many, up to this size.
+const SPARE_BUFFERS: usize = 256;
+const SPARE_BUFFER_SIZE: usize = 64 * 1024;
+
+#[derive(Default)]
+pub struct Connections {
+    slots: Vec<Option<Box<Connection>>>,
+    /// The slots whose state has changed in this turn.
+    touched: Vec<usize>,
+    spare_buffers: Vec<Reply>,
+}
+
+impl Connections {
+    pub fn insert(&mut self, connection: Connection) {
+        let slot = connection.session.address.slot;
+        if self.slots.len() <= slot {
+            self.slots.resize_with(slot + 1, || None);
+        }
+        assert!(self.slots[slot].replace(Box::new(connection)).is_none(), "a slot was given twice");
+        self.touch(slot);
+    }
+
+    pub fn remove(&mut self, slot: usize) -> Box<Connection> {
+        self.slots[slot].take().expect("the slot is in use")
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline]
+    pub fn get(&mut self, slot: usize) -> Option<&mut Connection> {
+        self.slots.get_mut(slot)?.as_deref_mut()
+    }
+
+    /// A connection that is about to change. It will be looked at before the turn ends.
+    #[inline]
+    pub fn touch(&mut self, slot: usize) -> &mut Connection {
+        let connection = self.slots[slot].as_deref_mut().expect("a slot in use was freed");
+        if !mem::replace(&mut connection.touched, true) {
+            self.touched.push(slot);
+        }
+        connection
+    }
+
+    /// Swaps the touched slots for an empty list.
+    pub fn swap_touched(&mut self, list: &mut Vec<usize>) {
+        mem::swap(&mut self.touched, list);
+    }
+
+    pub fn recycle(&mut self, mut buffer: Reply) {
+        if self.spare_buffers.len() < SPARE_BUFFERS && buffer.capacity() <= SPARE_BUFFER_SIZE {
+            buffer.clear();
+            self.spare_buffers.push(buffer);
+        }
+    }
+}
+
+impl Recipient for Connections {
+    #[inline]
+    fn outbox(&mut self, session: &Session) -> &mut Reply {
+        let slot = session.address.slot;
+        if self.touch(slot).outbox.capacity() == 0
+            && let Some(buffer) = self.spare_buffers.pop()
+        {
+            self.touch(slot).outbox = buffer;
+        }
+        &mut self.touch(slot).outbox
+    }
+
+    #[inline]
+    fn share_ended(&mut self, session: &Session, end: ShareEnd) {
+        let connection = self.touch(session.address.slot);
+        connection.shares_in_flight -= 1;
+        match end {
+            ShareEnd::Done => {}
+            ShareEnd::Released => connection.flow = Flow::Open,
+            ShareEnd::Blocked => connection.flow = Flow::Blocked,
+        }
+    }
+
+    fn receive(&mut self, Letter { to, notice }: Letter) {
+        if self.get(to.address.slot).is_none_or(|connection| connection.session.id != to.id) {
+            return;
+        }
+        let connection = self.touch(to.address.slot);
+        match notice {
+            Notice::Killed => {}
+            Notice::Unblocked(reply) => {
+                if connection.flow == Flow::Abandoned {
+                    to.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
+                }
+                connection.flow = Flow::Open;
+                self.outbox(&to).append(&reply);
+            }
+        }
+    }
+}

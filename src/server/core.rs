@@ -1,0 +1,244 @@
+//! One core's loop. A turn takes the ring's events, feeds requests to the engine, and starts
+//! sending the replies; one system call then submits it all and waits for more.
+
+use std::collections::VecDeque;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::Server;
+use super::connection::{Connection, Receiving};
+use super::connections::Connections;
+use super::ring::{Event, Input, RECEIVE_BUFFERS, Ring};
+use super::runtime::Parker;
+use crate::engine::{Clock, Worker};
+use crate::keyspace::reclaim;
+use crate::memory;
+
+/// How often housekeeping runs, active expiry included.
+pub const TICK: Duration = Duration::from_millis(100);
+/// How long a core waits in its own ring after the last event. Parking in the executor costs
+/// several system calls, which is too dear between one request and the next.
+const LINGER: Duration = Duration::from_millis(20);
+/// The least time given to freeing large values in a turn that has any to free.
+const RECLAIM_SLICE: Duration = Duration::from_micros(200);
+
+pub struct Core {
+    pub(super) server: Arc<Server>,
+    pub(super) index: usize,
+    pub(super) ring: Ring,
+    pub(super) worker: Worker,
+    pub(super) connections: Connections,
+    pub(super) clock: Clock,
+    /// Slots with whole requests in their backlog, and slots waiting to receive.
+    pub(super) runnable: VecDeque<usize>,
+    pub(super) unarmed: VecDeque<usize>,
+    /// Listeners that this core should be accepting on, and is not.
+    idle_listeners: Vec<usize>,
+    next_tick: Instant,
+    pub(super) bytes_in: u64,
+    pub(super) bytes_out: u64,
+    touched: Vec<usize>,
+}
+
+impl Core {
+    pub fn new(server: Arc<Server>, index: usize) -> std::io::Result<Self> {
+        let clock = Clock::now();
+        let listeners = if index == 0 { server.listeners.len() } else { 0 };
+        Ok(Self {
+            index,
+            ring: Ring::new(server.cores[index].wake_fd.as_raw_fd())?,
+            worker: Worker::new(Arc::clone(&server.engine), server.clone(), index),
+            connections: Connections::default(),
+            clock,
+            runnable: VecDeque::new(),
+            unarmed: VecDeque::new(),
+            idle_listeners: (0..listeners).collect(),
+            next_tick: clock.instant,
+            bytes_in: 0,
+            bytes_out: 0,
+            touched: Vec::new(),
+            server,
+        })
+    }
+
+    pub async fn run(mut self) {
+        let parker = Parker::new(self.ring.as_raw_fd());
+        let mut last_event = self.clock.instant;
+        loop {
+            if self.ring.ready() > 0 {
+                last_event = self.clock.instant;
+            }
+            let (busy, now) = self.turn();
+            if busy || !self.server.engine.doorbell(self.index).may_sleep() {
+                self.ring.poll();
+                continue;
+            }
+            let alarm =
+                self.worker.next_deadline().map_or(self.next_tick, |due| due.min(self.next_tick));
+            let timeout = alarm.saturating_duration_since(now);
+            if now - last_event < LINGER {
+                self.ring.wait(timeout.min(LINGER));
+                continue;
+            }
+            self.ring.poll();
+            if self.ring.ready() == 0 {
+                parker.park(timeout).await;
+                self.ring.poll();
+            }
+        }
+    }
+
+    /// Returns whether work is left over, and the time.
+    fn turn(&mut self) -> (bool, Instant) {
+        self.clock = Clock::now();
+        self.worker.begin_turn(self.clock);
+        self.worker.deliver(&mut self.connections);
+        while let Some((socket, session)) = self.server.cores[self.index].arrivals.pop() {
+            self.connections.insert(Connection::new(socket, session));
+        }
+        if self.clock.instant >= self.next_tick {
+            self.tick();
+        }
+        self.feed_backlogs();
+        for _ in 0..self.ring.ready() {
+            if let Some(event) = self.ring.next_event() {
+                self.handle(event);
+            }
+        }
+        self.worker.end_turn();
+        self.worker.deliver(&mut self.connections);
+        self.settle_touched();
+        self.arm_receives();
+        let reclaiming = self.reclaim();
+        let can_feed = !self.runnable.is_empty() && self.worker.has_room();
+        (
+            reclaiming || can_feed || !self.unarmed.is_empty() || self.worker.has_work(),
+            self.publish_counters(),
+        )
+    }
+
+    #[inline]
+    fn handle(&mut self, event: Event) {
+        match event {
+            Event::Received { slot, input, armed } => self.received(slot, input, armed),
+            Event::Sent { slot, reply, failed } => {
+                let connection = self.connections.touch(slot);
+                connection.sending = false;
+                if failed {
+                    connection.kill();
+                } else {
+                    connection.session.activity.bytes_out.add(reply.len() as u64);
+                    connection.session.activity.last_active_ms.set(self.clock.unix_ms as u64);
+                    self.bytes_out += reply.len() as u64;
+                }
+                self.connections.recycle(reply);
+            }
+            Event::Accepted { listener, socket, armed } => {
+                match socket {
+                    Ok(socket) => {
+                        self.server.admit(socket, self.worker.config(), self.clock.unix_ms)
+                    }
+                    Err(error) => log::warn!("Cannot accept a connection: {error}"),
+                }
+                // Tried again at the next tick, since a lack of descriptors would fail at once.
+                self.idle_listeners.extend((!armed).then_some(listener));
+            }
+        }
+    }
+
+    #[inline]
+    fn received(&mut self, slot: usize, input: Input, armed: bool) {
+        let connection = self.connections.touch(slot);
+        if !armed {
+            connection.receiving = Receiving::Stopped;
+        }
+        match input {
+            Input::Bytes(filled) => {
+                let bytes = self.ring.bytes(&filled);
+                self.bytes_in += bytes.len() as u64;
+                connection.session.activity.bytes_in.add(bytes.len() as u64);
+                connection.session.activity.last_active_ms.set(self.clock.unix_ms as u64);
+                connection.take_input(bytes, &mut self.worker);
+                self.ring.recycle(filled);
+                self.submit_if_full();
+            }
+            Input::Interrupted => {}
+            Input::Ended => connection.receiving = Receiving::Ended,
+            Input::Failed => {
+                connection.receiving = Receiving::Ended;
+                connection.kill();
+            }
+        }
+    }
+
+    fn submit_if_full(&mut self) {
+        if self.worker.is_full() {
+            self.worker.submit();
+            self.worker.deliver(&mut self.connections);
+        }
+    }
+
+    /// Gives each connection with a backlog one share.
+    fn feed_backlogs(&mut self) {
+        for _ in 0..self.runnable.len() {
+            let Some(slot) = self.runnable.pop_front_if(|_| self.worker.has_room()) else { return };
+            let connection = self.connections.touch(slot);
+            connection.queued = false;
+            if connection.is_runnable() {
+                connection.feed_backlog(&mut self.worker);
+                self.submit_if_full();
+            }
+        }
+    }
+
+    fn settle_touched(&mut self) {
+        let mut touched = std::mem::take(&mut self.touched);
+        self.connections.swap_touched(&mut touched);
+        touched.drain(..).for_each(|slot| self.settle(slot));
+        self.touched = touched;
+    }
+
+    /// Arming more receives than there are buffers would only make them fail again.
+    fn arm_receives(&mut self) {
+        for slot in self.unarmed.drain(..self.unarmed.len().min(RECEIVE_BUFFERS)) {
+            let connection = self.connections.get(slot).expect("a queued slot is kept");
+            connection.receiving = Receiving::Armed;
+            self.ring.receive(slot, &connection.socket);
+        }
+    }
+
+    /// Frees large values for a slice that grows with the turn, so that it keeps up with the
+    /// commands that drop them. Returns whether any are left.
+    fn reclaim(&mut self) -> bool {
+        if !reclaim::step() {
+            return false;
+        }
+        let now = Instant::now();
+        let until = now + RECLAIM_SLICE.max((now - self.clock.instant) / 2);
+        while Instant::now() < until && reclaim::step() {}
+        true
+    }
+
+    fn publish_counters(&mut self) -> Instant {
+        let (counters, now) = (&self.server.cores[self.index], Instant::now());
+        counters.bytes_in.fetch_add(std::mem::take(&mut self.bytes_in), Relaxed);
+        counters.bytes_out.fetch_add(std::mem::take(&mut self.bytes_out), Relaxed);
+        let took = (now - self.clock.instant).as_micros() as u64;
+        if took > counters.longest_turn_usec.load(Relaxed) {
+            counters.longest_turn_usec.store(took, Relaxed);
+        }
+        memory::publish();
+        now
+    }
+
+    fn tick(&mut self) {
+        self.next_tick = self.clock.instant + TICK;
+        self.worker.start_expiry();
+        for listener in self.idle_listeners.drain(..) {
+            self.ring.accept(listener, &self.server.listeners[listener]);
+        }
+        self.check_time_limits();
+    }
+}
