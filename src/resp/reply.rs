@@ -146,8 +146,12 @@ impl Reply {
     }
 
     pub fn double(&mut self, value: f64) {
-        let text = number::format_f64(value);
-        if self.is_resp3() { self.line(b',', &text) } else { self.bulk(&*text) }
+        self.double_text(&number::format_f64(value));
+    }
+
+    /// A double that is written out already.
+    pub fn double_text(&mut self, text: &[u8]) {
+        if self.is_resp3() { self.line(b',', text) } else { self.bulk(text) }
     }
 
     /// Plain text for people to read.

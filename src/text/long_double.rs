@@ -2,10 +2,12 @@
 //! answers Redis gives on x86-64.
 
 use std::fmt;
-use std::ops::Add;
+use std::io::Write;
+use std::ops::{Add, Neg};
 
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::X87DoubleExtended as Extended;
+use smallvec::SmallVec;
 
 use super::number::{Form, Literal};
 
@@ -38,6 +40,13 @@ impl LongDouble {
 
     pub fn is_finite(self) -> bool {
         self.0.is_finite()
+    }
+
+    /// What `Display` writes, on the stack unless the number is huge.
+    pub fn to_text(self) -> SmallVec<[u8; 40]> {
+        let mut text = SmallVec::new();
+        write!(text, "{self}").expect("writing to memory succeeds");
+        text
     }
 
     /// The magnitude as a whole part and a count of 10^-17, unless it is too large for that.
@@ -84,7 +93,7 @@ impl Add for LongDouble {
     }
 }
 
-impl std::ops::Neg for LongDouble {
+impl Neg for LongDouble {
     type Output = Self;
 
     fn neg(self) -> Self {
