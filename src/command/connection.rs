@@ -114,11 +114,7 @@ fn echo(call: &mut Call) -> Outcome {
 }
 
 fn select(call: &mut Call) -> Outcome {
-    let index = i32::try_from(call.int(1)?).map_err(|_| {
-        Error::fixed("ERR value is out of range, value must between -2147483648 and 2147483647")
-    })?;
-    let db = usize::try_from(index).ok().filter(|&db| db < call.config.databases);
-    call.session.set_db(db.ok_or(Error::fixed("ERR DB index is out of range"))?);
+    call.session.set_db(call.db_index(1)?);
     call.reply.ok();
     Ok(())
 }

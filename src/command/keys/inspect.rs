@@ -1,5 +1,6 @@
 //! OBJECT and MEMORY: how a key is stored, found out without counting as a use of it.
 
+use crate::command::introspect::help;
 use crate::command::{Call, Family, KeySpec, Outcome, Spec};
 use crate::keyspace::{Access, Entry, Table};
 use crate::resp::{Error, Reply};
@@ -26,6 +27,7 @@ pub static OBJECT: Family = Family::new(
                 "key",
                 "Tells how often a key is used, under an LFU policy.",
             ),
+            help("object|help", "6.2.0"),
             property("object|idletime", idletime).docs(
                 "2.2.3",
                 "key",
@@ -46,11 +48,14 @@ pub static MEMORY: Family = Family::new(
     "",
     &[Spec::container(
         "memory",
-        &[Spec::new("memory|usage", -3, "readonly", usage).keys(INSPECTED).docs(
-            "4.0.0",
-            "key [SAMPLES count]",
-            "Estimates the bytes that a key and its value take.",
-        )],
+        &[
+            help("memory|help", "4.0.0"),
+            Spec::new("memory|usage", -3, "readonly", usage).keys(INSPECTED).docs(
+                "4.0.0",
+                "key [SAMPLES count]",
+                "Estimates the bytes that a key and its value take.",
+            ),
+        ],
     )
     .docs("4.0.0", "", "Tells how memory is used.")],
 );
