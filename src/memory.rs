@@ -11,6 +11,7 @@ use mimalloc::MiMalloc;
 const DRIFT_LIMIT: isize = 32 * 1024;
 
 static TOTAL: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
 
 thread_local! {
     static DRIFT: Cell<isize> = const { Cell::new(0) };
@@ -26,11 +27,19 @@ pub fn used() -> usize {
     (TOTAL.load(Relaxed) + DRIFT.get()).max(0) as usize
 }
 
+/// The most bytes that have been in use at once.
+pub fn peak() -> usize {
+    PEAK.load(Relaxed) as usize
+}
+
 /// Adds this thread's recent allocations to the total that other threads read.
 pub fn publish() {
     let drift = DRIFT.replace(0);
     if drift != 0 {
-        TOTAL.fetch_add(drift, Relaxed);
+        let total = TOTAL.fetch_add(drift, Relaxed) + drift;
+        if total > PEAK.load(Relaxed) {
+            PEAK.fetch_max(total, Relaxed);
+        }
     }
 }
 

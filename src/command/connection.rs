@@ -1,8 +1,9 @@
 //! Commands about the connection itself.
 
+use super::admin::ADMIN;
 use super::introspect::help;
 use crate::REDIS_VERSION;
-use crate::command::{Call, Family, Outcome, Spec};
+use crate::command::{Call, Family, Outcome, ServerCommand, Spec};
 use crate::resp::{Error, Protocol};
 use crate::session::SessionFlags;
 
@@ -73,6 +74,28 @@ const CLIENT: &[Spec] = &[
         "7.2.0",
         "<ON | OFF>",
         "Stops this connection from resetting keys' idle times.",
+    ),
+    Spec::server("client|info", 2, OWN_CLIENT, ServerCommand::ClientInfo)
+        .tips(&["nondeterministic_output"])
+        .docs("6.2.0", "", "Describes this connection."),
+    Spec::server("client|list", -2, ADMIN, ServerCommand::ClientList)
+        .all_shards()
+        .tips(&["nondeterministic_output"])
+        .docs(
+            "2.4.0",
+            "[TYPE <NORMAL | MASTER | REPLICA | PUBSUB> | ID client-id [client-id ...]]",
+            "Describes connections, one on each line.",
+        ),
+    Spec::server("client|kill", -3, ADMIN, ServerCommand::ClientKill).all_shards().docs(
+        "2.4.0",
+        "<ip:port | <ID client-id | TYPE <NORMAL | MASTER | REPLICA | PUBSUB> | USER username \
+         | ADDR ip:port | LADDR ip:port | SKIPME <YES | NO> | MAXAGE seconds ...>>",
+        "Closes the connections that pass every filter.",
+    ),
+    Spec::server("client|unblock", -3, ADMIN, ServerCommand::ClientUnblock).all_shards().docs(
+        "5.0.0",
+        "client-id [TIMEOUT | ERROR]",
+        "Ends another connection's blocking command.",
     ),
     help("client|help", "5.0.0"),
 ];

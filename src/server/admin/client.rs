@@ -1,0 +1,205 @@
+//! The CLIENT subcommands that look at whole connections.
+
+use std::sync::Arc;
+
+use super::unknown_form;
+use crate::command::{Call, Outcome, table};
+use crate::resp::{Args, Error, Protocol, Reply};
+use crate::server::Server;
+use crate::session::{Session, SessionFlags};
+use crate::sync::lock;
+use crate::text::number::parse_i64;
+use crate::text::words::choose;
+
+pub fn info(call: &mut Call) -> Outcome {
+    call.reply.verbatim(describe(call.session, call.keys.now_ms()));
+    Ok(())
+}
+
+pub fn list(server: &Server, call: &mut Call) -> Outcome {
+    let options = call.args.from(2);
+    let sessions = if options.is(0, "ID") && options.len() > 1 {
+        let ids = options.from(1).iter().map(parse_i64).collect::<Option<Vec<_>>>();
+        let ids = ids.ok_or(Error::fixed("ERR Invalid client ID"))?;
+        ids.into_iter().filter_map(|id| by_id(server, id)).collect()
+    } else if options.is_empty() || (options.is(0, "TYPE") && options.len() == 2) {
+        Filter::parse(options)?.select(server, call.keys.now_ms())
+    } else {
+        return Err(Error::SYNTAX);
+    };
+    let lines = sessions.iter().map(|session| describe(session, call.keys.now_ms()));
+    call.reply.verbatim(lines.collect::<String>());
+    Ok(())
+}
+
+pub fn kill(server: &Server, call: &mut Call) -> Outcome {
+    let options = call.args.from(2);
+    let by_address_alone = options.len() == 1;
+    let filter = if by_address_alone {
+        Filter { peer: options.get(0), includes_caller: true, ..Filter::default() }
+    } else {
+        Filter::parse(options)?
+    };
+    let mut victims = filter.select(server, call.keys.now_ms());
+    victims.retain(|victim| filter.includes_caller || victim.id != call.session.id);
+    for victim in &victims {
+        if victim.id == call.session.id {
+            victim.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
+        } else {
+            server.kill(victim, call.keys);
+        }
+    }
+    match (by_address_alone, victims.len()) {
+        (true, 0) => return Err(Error::fixed("ERR No such client")),
+        (true, _) => call.reply.ok(),
+        (false, count) => call.reply.count(count),
+    }
+    Ok(())
+}
+
+pub fn unblock(server: &Server, call: &mut Call) -> Outcome {
+    if call.args.len() > 4 {
+        return Err(unknown_form(call));
+    }
+    let reason = call.args.get(3).unwrap_or(b"TIMEOUT");
+    let as_error = choose(reason, &[("TIMEOUT", false), ("ERROR", true)])
+        .ok_or(Error::fixed("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR"))?;
+    let unblocked = by_id(server, call.int(2)?).is_some_and(|session| {
+        if !as_error {
+            return call.keys.time_out(&session);
+        }
+        let mut reply = Reply::default();
+        reply.error(&Error::fixed("UNBLOCKED client unblocked via CLIENT UNBLOCK"));
+        call.keys.unblock(&session, reply)
+    });
+    call.reply.flag(unblocked);
+    Ok(())
+}
+
+fn by_id(server: &Server, id: i64) -> Option<Arc<Session>> {
+    lock(&server.clients).get(id.try_into().ok()?).cloned()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Normal,
+    Primary,
+    Replica,
+    Subscriber,
+}
+
+const KINDS: &[(&str, Kind)] = &[
+    ("normal", Kind::Normal),
+    ("master", Kind::Primary),
+    ("replica", Kind::Replica),
+    ("slave", Kind::Replica),
+    ("pubsub", Kind::Subscriber),
+];
+
+#[derive(Default)]
+struct Filter<'a> {
+    id: Option<i64>,
+    kind: Option<Kind>,
+    peer: Option<&'a [u8]>,
+    local: Option<&'a [u8]>,
+    least_age: i64,
+    includes_caller: bool,
+}
+
+impl<'a> Filter<'a> {
+    fn parse(options: Args<'a>) -> Result<Self, Error> {
+        let mut filter = Self::default();
+        for (name, value) in options.pairs() {
+            filter.set(name, value)?;
+        }
+        if options.len().is_multiple_of(2) { Ok(filter) } else { Err(Error::SYNTAX) }
+    }
+
+    fn set(&mut self, name: &[u8], value: &'a [u8]) -> Outcome {
+        match name.to_ascii_uppercase().as_slice() {
+            b"ID" => {
+                let id = parse_i64(value).filter(|&id| id > 0);
+                self.id = Some(id.ok_or(Error::fixed("ERR client-id should be greater than 0"))?);
+            }
+            b"TYPE" => {
+                let unknown = || Error::quoting("ERR Unknown client type '", value, "'");
+                self.kind = Some(choose(value, KINDS).ok_or_else(unknown)?);
+            }
+            b"MAXAGE" => match parse_i64(value) {
+                Some(age @ 1..) => self.least_age = age,
+                Some(_) => return Err(Error::fixed("ERR maxage should be greater than 0")),
+                None => return Err(Error::fixed("ERR maxage is not an integer or out of range")),
+            },
+            b"ADDR" => self.peer = Some(value),
+            b"LADDR" => self.local = Some(value),
+            b"USER" if value == b"default" => {}
+            b"USER" => return Err(Error::quoting("ERR No such user '", value, "'")),
+            b"SKIPME" => {
+                let choices = [("YES", false), ("NO", true)];
+                self.includes_caller = choose(value, &choices).ok_or(Error::SYNTAX)?;
+            }
+            _ => return Err(Error::SYNTAX),
+        }
+        Ok(())
+    }
+
+    fn select(&self, server: &Server, now_ms: i64) -> Vec<Arc<Session>> {
+        let passes = |session: &&Arc<Session>| {
+            let origin = &session.origin;
+            self.id.is_none_or(|id| id as u64 == session.id)
+                && self.kind.is_none_or(|kind| kind == Kind::Normal)
+                && self.peer.is_none_or(|peer| peer == origin.peer.as_bytes())
+                && self.local.is_none_or(|local| local == origin.local.as_bytes())
+                && seconds_since(origin.connected_ms, now_ms) >= self.least_age
+        };
+        lock(&server.clients).sessions().filter(passes).cloned().collect()
+    }
+}
+
+fn seconds_since(then_ms: i64, now_ms: i64) -> i64 {
+    (now_ms - then_ms).max(0) / 1000
+}
+
+/// A line of CLIENT LIST.
+fn describe(session: &Session, now_ms: i64) -> String {
+    let (origin, activity, identity) =
+        (&session.origin, &session.activity, session.identity().clone());
+    let command = activity.last_command.get().checked_sub(1);
+    format!(
+        "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub=0 psub=0 ssub=0 \
+         multi=-1 watch=0 qbuf={} omem={} cmd={} user=default redir=-1 resp={} lib-name={} \
+         lib-ver={} io-thread={} tot-net-in={} tot-net-out={} tot-cmds={}\n",
+        session.id,
+        origin.peer,
+        origin.local,
+        origin.fd,
+        String::from_utf8_lossy(&identity.name),
+        seconds_since(origin.connected_ms, now_ms),
+        seconds_since(activity.last_active_ms.get() as i64, now_ms),
+        flag_letters(session),
+        session.db(),
+        activity.input_len.get(),
+        activity.output_len.get(),
+        command.map_or("NULL", |id| table::all()[id as usize].name),
+        if session.protocol() == Protocol::Resp3 { 3 } else { 2 },
+        String::from_utf8_lossy(&identity.lib_name),
+        String::from_utf8_lossy(&identity.lib_version),
+        session.address.core,
+        activity.bytes_in.get(),
+        activity.bytes_out.get(),
+        activity.commands.get(),
+    )
+}
+
+fn flag_letters(session: &Session) -> String {
+    let flags = session.flags();
+    let letters = [
+        ('b', session.wait().is_some()),
+        ('c', flags.contains(SessionFlags::CLOSE_AFTER_REPLY)),
+        ('A', flags.contains(SessionFlags::KILLED)),
+        ('U', session.origin.unix_socket),
+        ('T', flags.contains(SessionFlags::NO_TOUCH)),
+    ];
+    let set: String = letters.into_iter().filter_map(|(letter, on)| on.then_some(letter)).collect();
+    if set.is_empty() { "N".into() } else { set }
+}

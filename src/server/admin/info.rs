@@ -1,0 +1,251 @@
+//! INFO, with Redis's section and field names. What is not measured is left out.
+
+use std::fmt::Display;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::SystemTime;
+use std::{env, fs, process};
+
+use crate::command::{Call, Outcome};
+use crate::config::Config;
+use crate::keyspace::{Keyspace, Shard, Stats, reclaim};
+use crate::server::{CoreState, Server};
+use crate::sync::lock;
+use crate::{REDIS_VERSION, memory};
+
+type Section = (&'static str, fn(&mut Report));
+
+const SECTIONS: &[Section] = &[
+    ("Server", server),
+    ("Clients", clients),
+    ("Memory", memory),
+    ("Persistence", persistence),
+    ("Stats", stats),
+    ("Replication", replication),
+    ("CPU", cpu),
+    ("Modules", |_| ()),
+    ("Shards", shards),
+    ("Cluster", |report| report.field("cluster_enabled", 0)),
+    ("Keyspace", keyspace),
+];
+
+pub fn run(server: &Server, call: &mut Call) -> Outcome {
+    let asks_for = |name: &str| (1..call.args.len()).any(|at| call.args.is(at, name));
+    let everything =
+        call.args.len() == 1 || ["default", "all", "everything"].into_iter().any(asks_for);
+    let mut report = Report { server, config: call.config, keys: call.keys, text: String::new() };
+    for (name, write) in SECTIONS.iter().filter(|(name, _)| everything || asks_for(name)) {
+        let gap = if report.text.is_empty() { "" } else { "\r\n" };
+        report.text += &format!("{gap}# {name}\r\n");
+        write(&mut report);
+    }
+    call.reply.verbatim(report.text);
+    Ok(())
+}
+
+struct Report<'a> {
+    server: &'a Server,
+    config: &'a Config,
+    keys: &'a Keyspace,
+    text: String,
+}
+
+impl Report<'_> {
+    fn field(&mut self, name: impl Display, value: impl Display) {
+        // A path may hold a line break.
+        self.text += &format!("{name}:{value}").replace(['\r', '\n'], " ");
+        self.text += "\r\n";
+    }
+
+    fn bytes(&mut self, name: &str, bytes: usize) {
+        self.field(name, bytes);
+        self.field(format!("{name}_human"), human(bytes));
+    }
+
+    fn counter(&mut self, name: &str, counter: &AtomicU64) {
+        self.field(name, counter.load(Relaxed));
+    }
+
+    fn shard_total(&mut self, name: &str, figure: fn(&Stats) -> u64) {
+        self.field(name, self.keys.shards().map(|shard| figure(&shard.stats)).sum::<u64>());
+    }
+
+    fn core_total(&mut self, name: &str, figure: fn(&CoreState) -> &AtomicU64) {
+        let figures = self.server.cores.iter().map(|core| figure(core).load(Relaxed));
+        self.field(name, figures.sum::<u64>());
+    }
+}
+
+fn human(bytes: usize) -> String {
+    match bytes.checked_ilog(1024).unwrap_or(0).min(5) {
+        0 => format!("{bytes}B"),
+        power => {
+            let unit = ["K", "M", "G", "T", "P"][power as usize - 1];
+            format!("{:.2}{unit}", bytes as f64 / 1024_f64.powi(power as i32))
+        }
+    }
+}
+
+fn server(report: &mut Report) {
+    static RUN_ID: LazyLock<String> =
+        LazyLock::new(|| (0..40).map(|_| fastrand::digit(16)).collect());
+    let (config, host) = (report.config, rustix::system::uname());
+    let os = [host.sysname(), host.release(), host.machine()].map(|part| part.to_string_lossy());
+    let uptime = report.server.started.instant.elapsed().as_secs();
+    report.field("redis_version", REDIS_VERSION);
+    report.field("skerry_version", env!("CARGO_PKG_VERSION"));
+    report.field("redis_mode", "standalone");
+    report.field("os", os.join(" "));
+    report.field("arch_bits", usize::BITS);
+    report.field("multiplexing_api", "io_uring");
+    report.field("process_id", process::id());
+    report.field("run_id", &*RUN_ID);
+    report.field("tcp_port", config.port);
+    report.field(
+        "server_time_usec",
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros(),
+    );
+    report.field("uptime_in_seconds", uptime);
+    report.field("uptime_in_days", uptime / (24 * 3600));
+    report.field("executable", env::current_exe().unwrap_or_default().display());
+    report.field("config_file", config.config_file.clone().unwrap_or_default().display());
+}
+
+fn clients(report: &mut Report) {
+    let clients = lock(&report.server.clients);
+    let blocked = clients.sessions().filter(|session| session.wait().is_some());
+    report.field("connected_clients", clients.sessions().len());
+    report.field("maxclients", report.config.maxclients);
+    report.field("blocked_clients", blocked.count());
+    report
+        .field("total_blocking_keys", report.keys.shards().map(Shard::awaited_keys).sum::<usize>());
+}
+
+fn memory(report: &mut Report) {
+    memory::publish();
+    let (used, host) = (memory::used(), rustix::system::sysinfo());
+    report.bytes("used_memory", used);
+    if let Some(resident) = resident_bytes() {
+        report.bytes("used_memory_rss", resident);
+        report.field("mem_fragmentation_ratio", format!("{:.2}", resident as f64 / used as f64));
+        report.field("mem_fragmentation_bytes", resident as i64 - used as i64);
+    }
+    report.bytes("used_memory_peak", memory::peak().max(used));
+    report.bytes("total_system_memory", host.totalram as usize * host.mem_unit as usize);
+    report.bytes("maxmemory", report.config.maxmemory);
+    report.field("maxmemory_policy", report.config.maxmemory_policy);
+    report.field("mem_allocator", "mimalloc");
+    report.field("lazyfree_pending_objects", reclaim::pending());
+}
+
+fn resident_bytes() -> Option<usize> {
+    let pages: usize =
+        fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
+    Some(pages * rustix::param::page_size())
+}
+
+fn persistence(report: &mut Report) {
+    report.field("loading", 0);
+    report.shard_total("rdb_changes_since_last_save", |stats| stats.changes);
+    report.field("rdb_bgsave_in_progress", 0);
+    report.field("aof_enabled", u8::from(report.config.appendonly));
+    report.field("aof_rewrite_in_progress", 0);
+}
+
+fn stats(report: &mut Report) {
+    let counters = &report.server.counters;
+    report.counter("total_connections_received", &counters.connections);
+    report.field("total_commands_processed", report.server.engine.commands());
+    report.core_total("total_net_input_bytes", |core| &core.bytes_in);
+    report.core_total("total_net_output_bytes", |core| &core.bytes_out);
+    report.counter("rejected_connections", &counters.rejected_connections);
+    report.shard_total("expired_subkeys", |stats| stats.expired_fields);
+    report.shard_total("expired_subkeys_active", |stats| stats.expired_fields_active);
+    report.shard_total("expired_keys", |stats| stats.expired_keys);
+    report.shard_total("expired_keys_active", |stats| stats.expired_keys_active);
+    report.shard_total("keyspace_hits", |stats| stats.hits);
+    report.shard_total("keyspace_misses", |stats| stats.misses);
+    report
+        .counter("client_query_buffer_limit_disconnections", &counters.query_limit_disconnections);
+    report.counter(
+        "client_output_buffer_limit_disconnections",
+        &counters.output_limit_disconnections,
+    );
+}
+
+fn replication(report: &mut Report) {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+}
+
+fn cpu(report: &mut Report) {
+    let Ok(stat) = fs::read_to_string("/proc/self/stat") else { return };
+    // The times are the 14th and 15th fields. The second, the program's name, may hold spaces.
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11);
+    for (name, ticks) in
+        ["used_cpu_user", "used_cpu_sys"].into_iter().zip(fields.flat_map(str::parse::<f64>))
+    {
+        report
+            .field(name, format!("{:.6}", ticks / rustix::param::clock_ticks_per_second() as f64));
+    }
+}
+
+/// The share of these shards' running time that was spent on their own cores.
+fn home_percent<'a>(shards: impl IntoIterator<Item = &'a Shard>) -> String {
+    let (mut home, mut elsewhere) = (0, 0);
+    for Shard { stats, .. } in shards {
+        home += stats.home.nanoseconds;
+        elsewhere += stats.away.nanoseconds + stats.lent.nanoseconds;
+    }
+    format!("{:.2}", 100.0 * home as f64 / (home + elsewhere).max(1) as f64)
+}
+
+fn shards(report: &mut Report) {
+    let Report { server, keys, .. } = *report;
+    let longest_turns = server.cores.iter().map(|core| core.longest_turn_usec.load(Relaxed));
+    report.field("shards", server.cores.len());
+    report.field("home_work_perc", home_percent(keys.shards()));
+    report.field("longest_turn_usec", longest_turns.max().unwrap_or(0));
+    for shard in keys.shards() {
+        let mut line = format!(
+            "cpu={},clients={},keys={},home_work_perc={}",
+            server.cores[shard.id].cpu,
+            lock(&server.clients).count_on(shard.id),
+            shard.tables().map(|table| table.dict().len()).sum::<usize>(),
+            home_percent([shard]),
+        );
+        let Stats { home, away, lent, .. } = shard.stats;
+        for (place, work) in [("home", home), ("away", away), ("lent", lent)] {
+            line += &format!(
+                ",{place}_ops={},{place}_usec={}",
+                work.operations,
+                work.nanoseconds / 1000
+            );
+        }
+        report.field(format!("shard{}", shard.id), line);
+    }
+}
+
+fn keyspace(report: &mut Report) {
+    let mut totals = vec![(0, 0, 0); report.config.databases];
+    for (db, table) in report.keys.shards().flat_map(|shard| shard.tables().enumerate()) {
+        let (keys, expires, deadline_sum) = &mut totals[db];
+        *keys += table.dict().len();
+        *expires += table.volatile();
+        *deadline_sum += table.deadline_sum();
+    }
+    let now_ms = i128::from(report.keys.now_ms());
+    for (db, (keys, expires, deadline_sum)) in totals.into_iter().enumerate() {
+        if keys > 0 {
+            let ttl =
+                deadline_sum.checked_div(expires as i128).map_or(0, |mean| (mean - now_ms).max(0));
+            report.field(format!("db{db}"), format!("keys={keys},expires={expires},avg_ttl={ttl}"));
+        }
+    }
+}
+
+#[test]
+fn sizes_read_as_in_redis() {
+    let sizes = [0, 1023, 1024, 801_392, 25_273_532_416, usize::MAX].map(human);
+    assert_eq!(sizes, ["0B", "1023B", "1.00K", "782.61K", "23.54G", "16384.00P"]);
+}
