@@ -17,6 +17,9 @@ const WIDE_INTEGERS: [(u8, usize); 4] = [(0xf1, 2), (0xf2, 3), (0xf3, 4), (0xf4,
 const LONG_TEXT: u8 = 0xf0;
 
 impl<'a> Element<'a> {
+    /// The longest text that a list can hold: a chunk counts its bytes in 32 bits.
+    pub const MAX_LEN: usize = u32::MAX as usize - (1 << 20);
+
     #[inline]
     pub fn new(text: &'a [u8]) -> Self {
         number::parse_i64(text).map_or(Self::Text(text), Self::Integer)
