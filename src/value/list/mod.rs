@@ -50,6 +50,11 @@ impl Default for List {
 }
 
 impl List {
+    /// An empty list to fill in one go, after which [`List::settle_new`] picks its encoding.
+    pub fn building(limit: Limit) -> Self {
+        Self(Layout::Large(Box::new(Deque::new(Chunk::default(), limit))))
+    }
+
     /// The elements in order from one end, after skipping `skip` of them.
     #[inline]
     pub fn iter(&self, from: End, skip: usize) -> Iter<'_> {
