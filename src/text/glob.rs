@@ -1,5 +1,8 @@
 //! Redis's patterns: `*`, `?`, `[a-z]`, `[^abc]` and `\` to escape.
 
+/// Redis matches nothing with a pattern that has more runs of stars, not counting one at its end.
+const MAX_STAR_RUNS: usize = 1000;
+
 /// Whether `pattern` matches all of `text`, in time at most the product of their lengths.
 ///
 /// As in Redis, only the empty pattern matches empty text. Commands for which a lone `*` means
@@ -18,11 +21,15 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
         return pattern.is_empty();
     }
     // Only the latest star is ever retried: it can absorb whatever an earlier one could.
-    let mut retry = None;
+    let (mut retry, mut star_runs) = (None, 0);
     while let [byte, later @ ..] = text {
         if let [b'*', after_star @ ..] = pattern {
             if after_star.is_empty() {
                 return true;
+            }
+            star_runs += usize::from(after_star[0] != b'*');
+            if star_runs > MAX_STAR_RUNS {
+                return false;
             }
             (pattern, retry) = (after_star, Some((after_star, text)));
         } else if let Some(rest) = match_one(pattern, *byte, fold) {
@@ -104,7 +111,13 @@ mod tests {
 
     #[test]
     fn many_stars_do_not_multiply_the_work() {
-        let pattern = "a*".repeat(50_000) + "b";
+        let pattern = "a*".repeat(500) + "b";
         assert!(!matches(pattern.as_bytes(), &[b'a'; 100_000]));
+    }
+
+    #[test]
+    fn gives_up_where_redis_does() {
+        let passes = |runs| matches(("**?".repeat(runs) + "*").as_bytes(), &[b'a'; 2000]);
+        assert!(passes(1000) && !passes(1001));
     }
 }
