@@ -34,6 +34,25 @@ pub fn format_f64(value: f64) -> FormattedDouble {
     text
 }
 
+/// Writes a double with 17 significant digits, as C's `%.17g` does.
+pub fn format_f64_in_full(value: f64) -> FormattedDouble {
+    let scientific = format!("{value:.16e}");
+    let Some((digits, exponent)) = scientific.split_once('e') else { return format_f64(value) };
+    let (digits, suffix) = match exponent.parse::<i32>().expect("Rust wrote the exponent") {
+        exponent @ -4..17 => (&*format!("{value:.*}", (16 - exponent) as usize), String::new()),
+        exponent => (digits, format!("e{exponent:+03}")),
+    };
+    let digits = if digits.contains('.') {
+        digits.trim_end_matches('0').trim_end_matches('.')
+    } else {
+        digits
+    };
+    let mut text = FormattedDouble::default();
+    text.push(digits.as_bytes());
+    text.push(suffix.as_bytes());
+    text
+}
+
 impl FormattedDouble {
     fn push(&mut self, bytes: &[u8]) {
         self.bytes[self.len.into()..][..bytes.len()].copy_from_slice(bytes);

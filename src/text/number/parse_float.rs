@@ -17,6 +17,16 @@ pub fn parse_f64(text: &[u8]) -> Option<f64> {
         .then_some(value)
 }
 
+/// Reads the end of a score range, which Redis takes from `strtod` almost unchecked: it stops at a
+/// NUL, may be empty or start with spaces, and may overflow.
+pub fn parse_f64_leniently(text: &[u8]) -> Option<f64> {
+    parse_f64(text).or_else(|| {
+        let text @ [_, ..] = text.split(|&byte| byte == 0).next()? else { return Some(0.0) };
+        let start = text.iter().position(|byte| !matches!(byte, b' ' | b'\t'..=b'\r'))?;
+        Some(f64::from_bits(Literal::read(&text[start..])?.round::<Double>()?.to_bits() as u64))
+    })
+}
+
 /// Redis's quick route for short decimals lets 1.8e308 become infinity and 1e-330 zero.
 fn escapes_range_check(literal: &Literal) -> bool {
     let digits = literal.whole.iter().chain(literal.fraction).skip_while(|&&digit| digit == b'0');

@@ -73,3 +73,31 @@ fn printed_doubles_read_back() {
         assert_eq!(parse_f64(&format_f64(value)), Some(value));
     }
 }
+
+#[test]
+fn range_ends_read_leniently() {
+    for (text, value) in
+        [("", 0.0), (" \x0b1.5", 1.5), ("2\0x", 2.0), ("-1e999", f64::NEG_INFINITY)]
+    {
+        assert_eq!(parse_f64_leniently(text.as_bytes()), Some(value), "{text:?}");
+    }
+    for text in [" ", "1 ", "+", "1e", "nan"] {
+        assert_eq!(parse_f64_leniently(text.as_bytes()), None, "{text:?}");
+    }
+}
+
+#[test]
+fn doubles_in_full_match_printf() {
+    for (value, text) in [
+        (-0.0, "-0"),
+        (100.0, "100"),
+        (1e16, "10000000000000000"),
+        (1e17, "1e+17"),
+        (0.1, "0.10000000000000001"),
+        (0.0001, "0.0001"),
+        (-1.5e-7, "-1.4999999999999999e-07"),
+        (f64::NEG_INFINITY, "-inf"),
+    ] {
+        assert_eq!(&*format_f64_in_full(value), text.as_bytes());
+    }
+}
