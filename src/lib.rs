@@ -7,6 +7,7 @@ pub mod engine;
 pub mod keyspace;
 pub mod memory;
 pub mod resp;
+pub mod script;
 pub mod server;
 pub mod session;
 mod sync;

@@ -18,6 +18,10 @@ pub type Outcome = Result<(), Error>;
 /// The layer above, which handles the commands that act on the server.
 pub trait Host: Send + Sync {
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome;
+
+    /// Called again and again by a script that has run past `busy-reply-threshold`, so that its
+    /// core can answer other clients.
+    fn yield_while_busy(&self) {}
 }
 
 /// The fields are public so that a handler can hold a value from `keys` while it writes `reply`.
