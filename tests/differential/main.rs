@@ -12,6 +12,7 @@
 mod support;
 
 mod check;
+mod descriptions;
 mod families;
 mod guard;
 mod pair;

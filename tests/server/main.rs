@@ -4,3 +4,6 @@
 mod support;
 
 mod cases;
+mod config;
+mod introspection;
+mod startup;
