@@ -42,7 +42,8 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
         })?;
     }
     prepared.announce_ready();
-    log::warn!("Exiting on {}", exit_reason.recv()?);
+    let reason = exit_reason.recv()?;
+    log::warn!("Exiting on {reason}");
     Ok(())
 }
 

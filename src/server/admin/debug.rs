@@ -109,11 +109,13 @@ fn sleep(_: &Server, call: &mut Call) -> Outcome {
 fn object(_: &Server, call: &mut Call) -> Outcome {
     let (key, now_ms) = (call.key(2), call.keys.now_ms());
     let entry = call.keys.open(key, Access::Quiet).into_entry().ok_or(Error::NO_SUCH_KEY)?;
+    let idle = entry.idle_seconds(now_ms);
+    // Redis gives the second of the last use, in 24 bits.
+    let last_use = (now_ms / 1000 - i64::from(idle)) & 0xFF_FFFF;
     call.reply.simple(format!(
-        "Value at:{:p} refcount:1 encoding:{} lru_seconds_idle:{}",
+        "Value at:{:p} refcount:1 encoding:{} lru:{last_use} lru_seconds_idle:{idle}",
         entry.key().as_ptr(),
         entry.encoding(),
-        entry.idle_seconds(now_ms)
     ));
     Ok(())
 }
