@@ -58,6 +58,26 @@ impl<'a> Call<'a> {
             self.reply.truncate(mark);
             self.reply.error(&error);
         }
+        self.keys.end_command(|request| {
+            request.array(self.args.len());
+            request.arguments(self.args);
+        });
+    }
+
+    /// Runs a per-key command on just the key at index `at`, and says whether that counted.
+    #[inline]
+    pub fn run_piece(&mut self, at: usize) -> bool {
+        let Handler::PerKey(each, _) = self.command.handler else {
+            unreachable!("only per-key commands are split");
+        };
+        let counted = each(self, at);
+        self.keys.end_command(|request| {
+            let (_, step) = self.command.first_key_and_step();
+            request.array(1 + step);
+            request.bulk(self.args.at(0));
+            request.arguments(self.args.slice(at..at + step));
+        });
+        counted
     }
 
     #[inline]
@@ -120,15 +140,21 @@ impl<'a> Call<'a> {
 }
 
 impl Command {
+    #[inline]
+    fn first_key_and_step(&self) -> (usize, usize) {
+        let Find::Range { first, step, .. } = self.keys[0].find else {
+            unreachable!("a per-key command's keys run to the end of its arguments");
+        };
+        (first, step)
+    }
+
     /// The indexes of a per-key command's keys, if each has all of its arguments.
     #[inline]
     pub fn per_key_positions(
         &self,
         args: Args,
     ) -> Result<impl ExactSizeIterator<Item = usize> + use<>, Error> {
-        let Find::Range { first, step, .. } = self.keys[0].find else {
-            unreachable!("a per-key command's keys run to the end of its arguments");
-        };
+        let (first, step) = self.first_key_and_step();
         if !(args.len() - first).is_multiple_of(step) {
             return Err(self.wrong_arity());
         }

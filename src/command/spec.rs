@@ -133,6 +133,9 @@ pub struct Spec {
     pub categories: Categories,
     pub keys: &'static [KeySpec],
     pub reach: Reach,
+    /// The connection's next command is not read until this one is done, because it may block or
+    /// change how that one is read.
+    pub holds: bool,
     pub tips: &'static [&'static str],
     pub subcommands: &'static [Spec],
     /// The Redis version that brought the command.
@@ -152,6 +155,8 @@ impl Spec {
             categories: Categories::empty(),
             keys: &[],
             reach: Reach::Keys,
+            holds: named!(Flags, flags).contains(Flags::BLOCKING)
+                || matches!(handler, Handler::Server(_)),
             tips: &[],
             subcommands: &[],
             since: "",
@@ -211,6 +216,11 @@ impl Spec {
 
     pub const fn all_shards_if(self, test: fn(Args) -> bool) -> Self {
         Self { reach: Reach::AllIf(test), ..self }
+    }
+
+    /// For a server command that later commands need not wait for.
+    pub const fn pipelined(self) -> Self {
+        Self { holds: false, ..self }
     }
 
     pub const fn tips(self, tips: &'static [&'static str]) -> Self {

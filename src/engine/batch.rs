@@ -1,15 +1,16 @@
 //! The commands that one core read in one go, and their replies.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use super::chore::Chore;
 use super::order::Gathering;
 use crate::command::Command;
-use crate::keyspace::Shard;
+use crate::keyspace::{Effects, Shard};
 use crate::resp::{ArgStore, Args, Protocol, Reply};
-use crate::session::{Session, Turn};
+use crate::session::Session;
 
 /// In `Op::shard`: the sender wrote this op's reply itself.
 pub const NO_SHARD: u16 = u16::MAX;
@@ -36,8 +37,7 @@ pub struct Op {
     pub first_arg: u32,
     pub arg_count: u32,
     pub db: u32,
-    /// The op's share or, for a cancellation, its index among those.
-    pub owner: u32,
+    pub share: u32,
     /// The shard that runs the op; for one that needs several, any of them.
     pub shard: u16,
     pub protocol: Protocol,
@@ -54,8 +54,7 @@ pub enum Task {
     /// The count of the pieces before it.
     Total,
     Written,
-    Expire,
-    Cancel,
+    Chore,
 }
 
 impl Op {
@@ -68,7 +67,7 @@ impl Op {
             first_arg: 0,
             arg_count: 0,
             db: 0,
-            owner: 0,
+            share: 0,
             shard,
             protocol,
             task,
@@ -90,13 +89,8 @@ pub struct Share {
     pub holds: bool,
     /// The hashes of the keys that the last command may wait for across shards.
     pub spanning: Vec<u64>,
-}
-
-/// A request to end a client's wait, unless it has ended already.
-pub struct Cancellation {
-    pub session: Arc<Session>,
-    pub turn: Turn,
-    pub timed_out: bool,
+    /// Whether it logged any change.
+    pub wrote: AtomicBool,
 }
 
 /// The ops that one shard runs or, in a lend, that several run together.
@@ -117,7 +111,7 @@ pub struct Output {
     pub counted: Vec<bool>,
     /// The shares whose last command blocked, each with its timeout.
     pub blocked: Vec<(u32, Option<Duration>)>,
-    pub more_to_expire: bool,
+    pub effects: Effects,
 }
 
 impl Output {
@@ -131,7 +125,7 @@ impl Output {
         self.ends.clear();
         self.counted.clear();
         self.blocked.clear();
-        self.more_to_expire = false;
+        self.effects.clear();
     }
 }
 
@@ -143,7 +137,7 @@ pub struct Batch {
     pub args: ArgStore,
     pub ops: Vec<Op>,
     pub shares: Vec<Share>,
-    pub cancellations: Vec<Cancellation>,
+    pub chore: Mutex<Option<Chore>>,
     /// The replies that the sender wrote itself.
     pub written: Output,
     /// The hashes of the keys written, but for those that an op carries.
@@ -216,7 +210,7 @@ impl Batch {
         let mut bytes = self.args.size() + size_of_val(&self.ops[..]) + self.written.replies.mark();
         for part in &mut self.parts[..self.part_count] {
             let output = part.output.get_mut().expect("a panic aborts the process");
-            bytes += output.replies.mark();
+            bytes += output.replies.mark() + output.effects.bytes.mark();
             output.clear();
         }
         if bytes > Self::KEPT_BYTES {
@@ -225,7 +219,7 @@ impl Batch {
         self.args.clear();
         self.ops.clear();
         self.shares.clear();
-        self.cancellations.clear();
+
         self.written.clear();
         self.more_writes.clear();
         self.lent.fill(false);

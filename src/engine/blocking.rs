@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use hashbrown::HashMap;
 
 use super::Worker;
-use super::batch::{Batch, Cancellation, Op, Task};
+use super::batch::{Batch, Op};
 use super::run::Executor;
 use crate::command::{Blocking, Flags, table};
+use crate::keyspace::Keyspace;
 use crate::resp::Reply;
 use crate::session::{Session, Turn};
 use crate::value::Key;
@@ -76,24 +77,13 @@ impl Executor {
                 }
                 let (args, mut reply) = (wait.args.all(), Reply::new(session.protocol()));
                 let command = table::resolve(args).expect("the command ran once already");
+                self.keys.begin_unit();
                 let mut call = self.call(command, args, &session, db, &mut reply);
                 call.run();
                 if !matches!(call.blocking, Blocking::Requested { .. }) {
                     self.keys.unblock(&session, reply);
                 }
             }
-        }
-    }
-
-    pub fn cancel_wait(&mut self, cancellation: &Cancellation) {
-        let Cancellation { session, turn, timed_out } = cancellation;
-        if session.wait().as_ref().is_none_or(|wait| wait.turn != *turn) {
-            return;
-        }
-        if *timed_out {
-            self.keys.time_out(session);
-        } else {
-            self.keys.unblock(session, Reply::default());
         }
     }
 }
@@ -103,20 +93,12 @@ impl Executor {
 pub(super) struct Waits {
     waiting: HashMap<u64, Waiting>,
     deadlines: BTreeSet<(Instant, u64)>,
-    /// Waits to cancel at the end of the turn, and whether each timed out.
-    ending: Vec<(Arc<Session>, bool)>,
 }
 
 struct Waiting {
     session: Arc<Session>,
     deadline: Option<Instant>,
     spanning: Vec<u64>,
-}
-
-impl Waits {
-    pub fn any_ending(&self) -> bool {
-        !self.ending.is_empty()
-    }
 }
 
 impl Worker {
@@ -147,8 +129,8 @@ impl Worker {
 
     /// Ends a wait with no reply, because the client has gone. It may still be served first; the
     /// recipient hears of the end either way.
-    pub fn abandon_wait(&mut self, session: &Arc<Session>) {
-        self.waits.ending.push((Arc::clone(session), false));
+    pub fn abandon_wait(&self, session: &Arc<Session>) {
+        self.cancel_wait(session, |keys, session| keys.unblock(session, Reply::default()));
     }
 
     /// When the next wait times out.
@@ -156,22 +138,23 @@ impl Worker {
         self.waits.deadlines.first().map(|&(deadline, _)| deadline)
     }
 
-    /// Adds the cancellations that are due to the open batch, after every share.
     pub(super) fn time_out_waits(&mut self) {
         while self.next_deadline().is_some_and(|deadline| deadline <= self.clock.instant) {
             let (_, id) = self.waits.deadlines.pop_first().expect("there is one");
-            self.waits.ending.push((Arc::clone(&self.waits.waiting[&id].session), true));
+            self.cancel_wait(&self.waits.waiting[&id].session, Keyspace::time_out);
         }
-        for (session, timed_out) in self.waits.ending.drain(..) {
-            let Some(wait) = session.wait().clone() else { continue };
-            let mut shard = 0;
-            for key in wait.args.args(wait.keys.clone()).iter() {
-                shard = self.open.shard_of(Key::new(key).hash);
-                self.open.lent[shard] |= wait.keys.len() > 1;
+    }
+
+    /// Has `end` called on the shards of a client's wait, unless it is over by then.
+    fn cancel_wait(&self, session: &Arc<Session>, end: fn(&mut Keyspace, &Arc<Session>) -> bool) {
+        let Some(wait) = session.wait().clone() else { return };
+        let keys = wait.args.args(wait.keys.clone());
+        let shards = keys.iter().map(|key| self.open.shard_of(Key::new(key).hash));
+        let (session, turn) = (Arc::clone(session), wait.turn);
+        self.engine.request(shards.chain(keys.is_empty().then_some(self.core)), move |keys, _| {
+            if session.wait().as_ref().is_some_and(|wait| wait.turn == turn) {
+                end(keys, &session);
             }
-            let owner = self.open.cancellations.len() as u32;
-            self.open.ops.push(Op { owner, ..Op::bare(Task::Cancel, shard as u16) });
-            self.open.cancellations.push(Cancellation { session, turn: wait.turn, timed_out });
-        }
+        });
     }
 }

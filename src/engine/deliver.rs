@@ -1,13 +1,13 @@
 //! Hands finished batches' replies, and letters, to this core's connections in ticket order.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use smallvec::SmallVec;
 
 use super::Worker;
 use super::batch::{Batch, Op, Output, Task};
-use super::worker::Expiry;
+
 use crate::resp::{Cursor, Reply};
 use crate::session::{Letter, Notice, Session};
 use crate::sync::lock;
@@ -17,10 +17,17 @@ pub trait Recipient {
     /// Where a session's replies go. It stays valid while it has a share undelivered.
     fn outbox(&mut self, session: &Session) -> &mut Reply;
 
-    fn share_ended(&mut self, session: &Session, end: ShareEnd);
+    fn share_ended(&mut self, session: &Session, end: ShareEnd, stamp: Stamp);
 
     /// The session may have closed since the letter was posted, unless it was blocked.
-    fn receive(&mut self, letter: Letter);
+    fn receive(&mut self, letter: Letter, stamp: Stamp);
+}
+
+/// What `Log::clears` needs to know before some replies may be sent.
+#[derive(Clone, Copy, Default)]
+pub struct Stamp {
+    pub ticket: u64,
+    pub wrote: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,10 +81,11 @@ impl Worker {
                 self.next_letter = Some((ticket, letter));
                 return;
             }
-            if matches!(letter.notice, Notice::Unblocked(_)) {
+            let unblocked = matches!(letter.notice, Notice::Unblocked(_));
+            if unblocked {
                 self.end_wait(&letter.to);
             }
-            recipient.receive(letter);
+            recipient.receive(letter, Stamp { ticket, wrote: unblocked });
         }
     }
 
@@ -105,10 +113,8 @@ impl Worker {
                     }
                 };
             }
-            recipient.share_ended(&share.session, end);
-        }
-        if batch.ops[0].task == Task::Expire {
-            self.expiry = if outputs[0].more_to_expire { Expiry::Due } else { Expiry::Resting };
+            let stamp = Stamp { ticket: batch.ticket, wrote: share.wrote.load(Relaxed) };
+            recipient.share_ended(&share.session, end, stamp);
         }
     }
 }

@@ -3,7 +3,9 @@
 
 mod batch;
 mod blocking;
+mod chore;
 mod deliver;
+mod log;
 mod order;
 mod plan;
 mod run;
@@ -15,7 +17,8 @@ use std::sync::{Arc, Mutex};
 
 use crossbeam::queue::SegQueue;
 use crossbeam::utils::CachePadded;
-pub use deliver::{Recipient, ShareEnd};
+pub use deliver::{Recipient, ShareEnd, Stamp};
+pub use log::Log;
 pub use order::Doorbell;
 pub use plan::Fed;
 pub use worker::{Clock, Worker};
@@ -30,6 +33,7 @@ pub struct Engine {
     inboxes: order::Inboxes<Box<Shard>, batch::Job, blocking::SpanningKeys>,
     desks: Box<[Desk]>,
     sequence: CachePadded<Sequence>,
+    pub log: CachePadded<Log>,
     config: Mutex<Arc<Config>>,
     config_version: AtomicU64,
     /// Whether the active expiry cycle runs.
@@ -41,6 +45,8 @@ pub struct Engine {
 struct Desk {
     /// Letters for the core's connections, each with the ticket of the batch that sent it.
     mailbox: SegQueue<(u64, Letter)>,
+    chores: SegQueue<(Vec<usize>, chore::Chore)>,
+    expiring: AtomicBool,
     /// A moving average of the shard's nanoseconds per operation.
     operation_cost: CachePadded<AtomicU32>,
     commands: CachePadded<AtomicU64>,
@@ -61,6 +67,7 @@ impl Engine {
             inboxes: order::Inboxes::new(shards.zip(doorbells)),
             desks: (0..config.shards).map(|_| Desk::default()).collect(),
             sequence: CachePadded::default(),
+            log: CachePadded::default(),
             config: Mutex::new(Arc::new(config)),
             config_version: AtomicU64::new(0),
             active_expiry: AtomicBool::new(true),

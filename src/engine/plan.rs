@@ -66,7 +66,7 @@ impl Worker {
             session.activity.commands.add(commands);
             self.engine.desks[self.core].commands.fetch_add(commands, Relaxed);
             let (session, holds) = (Arc::clone(session), fed == Fed::Held);
-            self.open.shares.push(Share { session, ops, holds, spanning });
+            self.open.shares.push(Share { session, ops, holds, spanning, wrote: false.into() });
         }
         (fed, shared)
     }
@@ -83,7 +83,7 @@ impl Worker {
                     first_arg: first_arg as u32,
                     arg_count: args.len() as u32,
                     db: session.db() as u32,
-                    owner: self.open.shares.len() as u32,
+                    share: self.open.shares.len() as u32,
                     protocol: session.protocol(),
                     ..Op::bare(Task::Whole, NO_SHARD)
                 })
@@ -125,7 +125,7 @@ impl Worker {
             batch.ops.push(Op::bare(Task::Written, NO_SHARD));
             return false;
         }
-        command.flags.contains(Flags::BLOCKING) || matches!(command.handler, Handler::Server(_))
+        command.holds
     }
 }
 

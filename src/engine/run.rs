@@ -7,13 +7,15 @@ use std::time::{Duration, Instant};
 use smallvec::SmallVec;
 
 use super::batch::{Batch, Job, Op, Output, Task};
+use super::log::Merged;
 use super::order::{Gathering, Runner};
 use super::{CachedConfig, Engine};
-use crate::command::{Blocking, Call, Command, Handler, Host};
-use crate::keyspace::{Entry, Keyspace, Shard};
+use crate::command::{Blocking, Call, Command, Host};
+use crate::keyspace::{Cause, Entry, Keyspace, Shard};
 use crate::memory;
 use crate::resp::{Args, Reply};
 use crate::session::{Session, SessionFlags, Turn, Wait};
+use crate::sync::lock;
 use crate::value::Keyed;
 
 /// How much of a turn a core gives to other cores' resting shards. Waking a core costs about as
@@ -30,6 +32,7 @@ pub(super) struct Executor {
     core: usize,
     pub config: CachedConfig,
     pub keys: Keyspace,
+    merged: Merged,
     /// Time given to all jobs in this turn, and to other cores' shards.
     spent: Duration,
     spent_as_guest: Duration,
@@ -63,7 +66,11 @@ impl Runner<Box<Shard>, Job> for Executor {
         shards.drain(..).for_each(|(_, shard)| self.keys.attach(shard));
         self.run_part(&job);
         shards.extend(ids.into_iter().map(|id| (id, self.keys.detach(id))));
-        self.account(shards, job.part().ops.len() as u64, started.elapsed());
+        let took = started.elapsed();
+        self.spent += took;
+        if !job.batch.shares.is_empty() {
+            self.account(shards, job.part().ops.len() as u64, took);
+        }
 
         // Posted while the shards are still held, so that each shard's letters stay in order.
         for letter in self.keys.take_letters() {
@@ -72,7 +79,7 @@ impl Runner<Box<Shard>, Job> for Executor {
             self.engine.doorbell(core).ring();
         }
         let sender = job.batch.sender;
-        let finished = job.batch.unfinished_parts.fetch_sub(1, AcqRel) == 1;
+        let finished = self.finish_part(&job.batch);
         drop(job);
         if finished && sender != self.core {
             self.engine.doorbell(sender).ring();
@@ -84,15 +91,36 @@ impl Executor {
     pub fn new(engine: Arc<Engine>, host: Arc<dyn Host>, core: usize) -> Self {
         let (config, keys) = (CachedConfig::new(&engine), Keyspace::new(engine.shards()));
         let (spent, spent_as_guest) = Default::default();
-        Self { engine, host, core, config, keys, spent, spent_as_guest, alone: false }
+        Self {
+            engine,
+            host,
+            core,
+            config,
+            keys,
+            merged: Merged::default(),
+            spent,
+            spent_as_guest,
+            alone: false,
+        }
     }
 
     pub fn begin_turn(&mut self) {
         (self.spent, self.spent_as_guest) = Default::default();
     }
 
+    /// Returns whether that was the batch's last part.
+    fn finish_part(&mut self, batch: &Batch) -> bool {
+        if batch.unfinished_parts.fetch_sub(1, AcqRel) > 1 {
+            return false;
+        }
+        if self.engine.log.is_recording() {
+            self.merged.fill(batch);
+            self.engine.append_to_log(batch.ticket, &mut self.merged);
+        }
+        true
+    }
+
     fn account(&mut self, shards: &mut [(usize, Box<Shard>)], operations: u64, took: Duration) {
-        self.spent += took;
         let nanoseconds = took.as_nanos() as u64;
         let work = match shards {
             [(id, shard)] => {
@@ -115,8 +143,9 @@ impl Executor {
 
     fn run_part(&mut self, job: &Job) {
         let (batch, part) = (&*job.batch, job.part());
-        let output = &mut *crate::sync::lock(&part.output);
-        self.keys.set_now_ms(batch.now_ms);
+        let output = &mut *lock(&part.output);
+        self.keys.begin_batch(batch.ticket, batch.now_ms, self.engine.log.is_recording());
+        self.keys.swap_effects(&mut output.effects);
         for group in part.ops.chunks(PREFETCH_GROUP) {
             if group.len() > 1 {
                 self.prefetch(group.iter().map(|&index| &batch.ops[index as usize]));
@@ -126,9 +155,11 @@ impl Executor {
                 output.end_reply();
                 if self.keys.has_ready_keys() {
                     self.serve_waiters();
+                    self.keys.take_wrote();
                 }
             }
         }
+        self.keys.swap_effects(&mut output.effects);
     }
 
     /// A lookup misses the cache three times in a row: control bytes, slot, entry. Taking a group
@@ -146,8 +177,16 @@ impl Executor {
     #[inline]
     fn run_op(&mut self, batch: &Batch, position: u32, output: &mut Output) {
         let op = &batch.ops[position as usize];
-        let Some(command) = op.command else { return self.run_chore(batch, op, output) };
-        let session = &batch.shares[op.owner as usize].session;
+        // The pieces of one command have the same arguments, and so make one unit.
+        self.keys.set_cause(Cause { position, unit: op.first_arg.into() });
+        let Some(command) = op.command else {
+            return lock(&batch.chore).take().expect("a chore runs once")(
+                &mut self.keys,
+                &self.engine,
+            );
+        };
+        let share = &batch.shares[op.share as usize];
+        let session = &share.session;
         output.replies.protocol = op.protocol;
         let mut call =
             self.call(command, op.args(&batch.args), session, op.db as usize, &mut output.replies);
@@ -159,22 +198,16 @@ impl Executor {
                 let wait =
                     Wait { args: call.args.to_store(), keys, wanted, db: op.db as usize, turn };
                 call.keys.block(session, wait);
-                output.blocked.push((op.owner, timeout));
+                output.blocked.push((op.share, timeout));
             }
-        } else if let Handler::PerKey(each, _) = command.handler {
-            let counted = each(&mut call, op.key_at as usize);
+        } else {
+            let counted = call.run_piece(op.key_at as usize);
             if op.task == Task::CountedPiece {
                 output.counted.push(counted);
             }
         }
-    }
-
-    #[cold]
-    fn run_chore(&mut self, batch: &Batch, op: &Op, output: &mut Output) {
-        if op.task == Task::Cancel {
-            self.cancel_wait(&batch.cancellations[op.owner as usize]);
-        } else if self.engine.active_expiry.load(Relaxed) {
-            output.more_to_expire = self.keys.expire_slice(op.shard.into());
+        if self.keys.is_logging() && self.keys.take_wrote() {
+            share.wrote.store(true, Relaxed);
         }
     }
 
@@ -187,7 +220,7 @@ impl Executor {
         now_ms: i64,
     ) {
         let (command, output) = (op.command.expect("it was admitted"), &mut batch.written);
-        self.keys.set_now_ms(now_ms);
+        self.keys.begin_batch(0, now_ms, false);
         output.replies.protocol = op.protocol;
         self.call(command, op.args(&batch.args), session, op.db as usize, &mut output.replies)
             .run();

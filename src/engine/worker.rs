@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use super::Engine;
-use super::batch::{Batch, Op, Task};
+use super::batch::Batch;
 use super::blocking::Waits;
 use super::run::Executor;
 use crate::command::Host;
@@ -44,14 +44,6 @@ pub struct Worker {
     /// The mailbox's first letter, while it waits for earlier replies.
     pub(super) next_letter: Option<(u64, Letter)>,
     pub(super) waits: Waits,
-    pub(super) expiry: Expiry,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Expiry {
-    Resting,
-    Due,
-    Running,
 }
 
 impl Worker {
@@ -68,7 +60,7 @@ impl Worker {
             last_session: None,
             next_letter: None,
             waits: Waits::default(),
-            expiry: Expiry::Resting,
+
             engine,
         }
     }
@@ -90,26 +82,10 @@ impl Worker {
     pub fn end_turn(&mut self) {
         self.time_out_waits();
         self.submit();
-        if self.expiry == Expiry::Due {
-            self.expiry = Expiry::Running;
-            self.open.ops.push(Op::bare(Task::Expire, self.core as u16));
-            self.submit();
-        }
+        self.submit_chores();
     }
 
     pub(super) fn drive(&mut self, shard: usize) {
         self.engine.inboxes.drive(shard, &mut self.executor, &mut self.held_shards);
-    }
-
-    /// Starts the home shard's active expiry, which goes on, a slice a turn, until nothing is due.
-    pub fn start_expiry(&mut self) {
-        if self.expiry == Expiry::Resting {
-            self.expiry = Expiry::Due;
-        }
-    }
-
-    /// Whether the next turn should follow at once.
-    pub fn has_work(&self) -> bool {
-        self.expiry == Expiry::Due || self.waits.any_ending()
     }
 }

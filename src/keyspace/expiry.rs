@@ -44,6 +44,7 @@ impl Keyspace {
             return 0;
         };
         let key = SmallVec::<[u8; 64]>::from_slice(entry.key());
+        self.begin_unit();
         let slot = self.open(Key::new(&key), Access::Quiet);
         slot.stats.expired_keys_active += u64::from(!slot.exists());
         let Ok(Some(mut hash)) = slot.edit::<Hash>() else { return 0 };
@@ -78,16 +79,23 @@ impl Keyspace {
 impl Edit<'_, Hash> {
     /// Removes those of `fields` whose deadline is before `now_ms`, and returns how many.
     pub fn expire_fields(&mut self, now_ms: i64, fields: Fields) -> usize {
-        let removed = match fields {
-            Fields::Soonest(limit) => self.expire_due(now_ms, limit, |_| ()),
-            Fields::Named(names) => names
-                .iter()
-                .filter(|name| {
+        let mut gone = Vec::new();
+        match fields {
+            Fields::Soonest(limit) => {
+                _ = self.expire_due(now_ms, limit, |name| gone.push(name.to_vec()))
+            }
+            Fields::Named(names) => {
+                let due = |name: &&[u8]| {
                     self.get(name).is_some_and(|it| it.is_due(now_ms)) && self.remove(name)
-                })
-                .count(),
-        };
+                };
+                gone.extend(names.iter().filter(due).map(<[u8]>::to_vec));
+            }
+        }
+        let removed = gone.len();
         if removed > 0 {
+            let mut command = vec![b"HDEL", self.slot.key.bytes];
+            command.extend(gone.iter().map(Vec::as_slice));
+            self.slot.log_expiry(&command);
             self.stats().expired_fields += removed as u64;
             self.changed(Event::Hash("hexpired"), 0);
         }

@@ -1,6 +1,7 @@
 //! The data, as a command sees it: one plain, single-threaded keyspace, made of whichever shards
 //! the engine has gathered for it.
 
+mod effects;
 mod event;
 mod expiry;
 pub mod reclaim;
@@ -13,6 +14,7 @@ mod whole;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+pub use effects::{Cause, Effect, Effects};
 pub use event::Event;
 pub use expiry::Fields;
 pub use shard::{Shard, Stats, Work};
@@ -33,8 +35,16 @@ pub struct Keyspace {
 #[derive(Default)]
 struct Round {
     db: usize,
+    ticket: u64,
     now_ms: i64,
     touch: bool,
+    logging: bool,
+    cause: Cause,
+    effects: Effects,
+    /// Whether the running command has changed data, and has logged its own effects.
+    changed: bool,
+    logged: bool,
+    wrote: bool,
     /// Changed keys that clients are blocked on, each with its database.
     ready: VecDeque<(usize, Vec<u8>)>,
     letters: Vec<Letter>,
@@ -83,8 +93,12 @@ impl Keyspace {
         self.round.now_ms
     }
 
-    pub fn set_now_ms(&mut self, now_ms: i64) {
-        self.round.now_ms = now_ms;
+    pub fn ticket(&self) -> u64 {
+        self.round.ticket
+    }
+
+    pub fn begin_batch(&mut self, ticket: u64, now_ms: i64, logging: bool) {
+        (self.round.ticket, self.round.now_ms, self.round.logging) = (ticket, now_ms, logging);
     }
 
     #[inline]

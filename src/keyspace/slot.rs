@@ -26,7 +26,7 @@ pub enum Access {
 
 /// A key, present or not, that is open for reading and changing.
 pub struct Slot<'a> {
-    key: Key<'a>,
+    pub(super) key: Key<'a>,
     place: Option<Place>,
     db: &'a mut Db,
     pub stats: &'a mut Stats,
@@ -126,6 +126,7 @@ impl<'a> Slot<'a> {
     #[inline]
     pub fn changed(&mut self, event: Event, count: usize) {
         self.stats.changes += count as u64;
+        self.round.changed |= count > 0;
         self.stats.expired_keys += u64::from(event == Event::Expired);
         if self.db.waiters.has(self.key.bytes) {
             self.round.mark_ready(self.round.db, self.key.bytes);
@@ -196,7 +197,13 @@ impl<'a> Slot<'a> {
     #[cold]
     fn expire(&mut self) {
         self.discard();
+        self.log_expiry(&[b"DEL", self.key.bytes]);
         self.changed(Event::Expired, 0);
+    }
+
+    /// Logs what time has done to the key, besides any effect of the running command.
+    pub(super) fn log_expiry(&mut self, command: &[&[u8]]) {
+        self.round.record(|request| request.bulks(command));
     }
 
     /// Removes the key, and returns its value and deadline for another key to have.
@@ -246,7 +253,7 @@ impl<'a> Slot<'a> {
 /// A collection open for changes. Call `changed` after making any; if it is left empty, its key
 /// is deleted.
 pub struct Edit<'a, T: Stored> {
-    slot: Slot<'a>,
+    pub(super) slot: Slot<'a>,
     /// Whether clients could know that the key exists.
     is_known: bool,
     collection: PhantomData<T>,

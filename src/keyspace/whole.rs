@@ -61,6 +61,7 @@ impl Keyspace {
 
     /// Empties a database at once; its memory is freed in slices.
     pub fn flush(&mut self, db: usize) {
+        self.note_change();
         for shard in self.shards_mut() {
             let table = mem::take(&mut shard.dbs[db].table);
             shard.stats.changes += table.dict().len() as u64;
@@ -70,6 +71,7 @@ impl Keyspace {
 
     /// Swaps two databases' keys. Blocked clients stay with their database's number.
     pub fn swap(&mut self, first: usize, second: usize) {
+        self.note_change();
         for shard in self.shards.iter_mut().flatten() {
             shard.stats.changes += u64::from(shard.id == 0);
             let Ok([one, other]) = shard.dbs.get_disjoint_mut([first, second]) else { continue };

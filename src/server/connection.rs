@@ -7,8 +7,9 @@ use std::time::Instant;
 use bytes::{Buf, BytesMut};
 use socket2::Socket;
 
+use super::outbox::Outbox;
 use crate::engine::{Fed, Worker};
-use crate::resp::{Parser, Reply};
+use crate::resp::Parser;
 use crate::session::{Session, SessionFlags};
 
 /// With this much unsent, a client's commands wait until it reads. Its input is still taken, since
@@ -48,7 +49,7 @@ pub struct Connection {
     backlog: BytesMut,
     /// The backlog holds no whole request.
     starved: bool,
-    pub outbox: Reply,
+    pub outbox: Outbox,
     pub flow: Flow,
     pub receiving: Receiving,
     pub sending: bool,
@@ -68,7 +69,7 @@ impl Connection {
             parser: Parser::default(),
             backlog: BytesMut::new(),
             starved: true,
-            outbox: Reply::default(),
+            outbox: Outbox::default(),
             flow: Flow::Open,
             receiving: Receiving::Stopped,
             sending: false,

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::connection::{Connection, Flow};
-use crate::engine::{Recipient, ShareEnd};
+use crate::engine::{Recipient, ShareEnd, Stamp};
 use crate::resp::Reply;
 use crate::session::{Letter, Notice, Session, SessionFlags};
 
@@ -69,18 +69,19 @@ impl Recipient for Connections {
     #[inline]
     fn outbox(&mut self, session: &Session) -> &mut Reply {
         let slot = session.address.slot;
-        if self.touch(slot).outbox.capacity() == 0
+        if self.touch(slot).outbox.replies().capacity() == 0
             && let Some(buffer) = self.spare_buffers.pop()
         {
-            self.touch(slot).outbox = buffer;
+            *self.touch(slot).outbox.replies() = buffer;
         }
-        &mut self.touch(slot).outbox
+        self.touch(slot).outbox.replies()
     }
 
     #[inline]
-    fn share_ended(&mut self, session: &Session, end: ShareEnd) {
+    fn share_ended(&mut self, session: &Session, end: ShareEnd, stamp: Stamp) {
         let connection = self.touch(session.address.slot);
         connection.shares_in_flight -= 1;
+        connection.outbox.stamp(stamp);
         match end {
             ShareEnd::Done => {}
             ShareEnd::Released => connection.flow = Flow::Open,
@@ -88,11 +89,12 @@ impl Recipient for Connections {
         }
     }
 
-    fn receive(&mut self, Letter { to, notice }: Letter) {
+    fn receive(&mut self, Letter { to, notice }: Letter, stamp: Stamp) {
         if self.get(to.address.slot).is_none_or(|connection| connection.session.id != to.id) {
             return;
         }
         let connection = self.touch(to.address.slot);
+        connection.outbox.stamp(stamp);
         match notice {
             Notice::Killed => {}
             Notice::Unblocked(reply) => {

@@ -34,6 +34,8 @@ pub struct Core {
     /// Slots with whole requests in their backlog, and slots waiting to receive.
     pub(super) runnable: VecDeque<usize>,
     pub(super) unarmed: VecDeque<usize>,
+    /// Slots whose replies wait for the log, each with its ticket.
+    pub(super) awaiting_log: Vec<(u64, usize)>,
     /// Listeners that this core should be accepting on, and is not.
     idle_listeners: Vec<usize>,
     next_tick: Instant,
@@ -54,6 +56,7 @@ impl Core {
             clock,
             runnable: VecDeque::new(),
             unarmed: VecDeque::new(),
+            awaiting_log: Vec::new(),
             idle_listeners: (0..listeners).collect(),
             next_tick: clock.instant,
             bytes_in: 0,
@@ -113,10 +116,7 @@ impl Core {
         self.arm_receives();
         let reclaiming = self.reclaim();
         let can_feed = !self.runnable.is_empty() && self.worker.has_room();
-        (
-            reclaiming || can_feed || !self.unarmed.is_empty() || self.worker.has_work(),
-            self.publish_counters(),
-        )
+        (reclaiming || can_feed || !self.unarmed.is_empty(), self.publish_counters())
     }
 
     #[inline]
@@ -194,10 +194,16 @@ impl Core {
     }
 
     fn settle_touched(&mut self) {
+        for (_, slot) in self.awaiting_log.drain(..) {
+            self.connections.touch(slot);
+        }
         let mut touched = std::mem::take(&mut self.touched);
         self.connections.swap_touched(&mut touched);
         touched.drain(..).for_each(|slot| self.settle(slot));
         self.touched = touched;
+        if let Some(&(ticket, _)) = self.awaiting_log.iter().min() {
+            self.server.engine.ring_when_cleared(self.index, ticket);
+        }
     }
 
     /// Arming more receives than there are buffers would only make them fail again.
@@ -235,7 +241,7 @@ impl Core {
 
     fn tick(&mut self) {
         self.next_tick = self.clock.instant + TICK;
-        self.worker.start_expiry();
+        self.server.engine.start_expiry(self.index);
         for listener in self.idle_listeners.drain(..) {
             self.ring.accept(listener, &self.server.listeners[listener]);
         }

@@ -6,6 +6,7 @@ mod connection;
 mod connections;
 mod core;
 mod launch;
+mod outbox;
 mod ring;
 mod runtime;
 mod settle;

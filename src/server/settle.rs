@@ -21,8 +21,13 @@ impl Core {
             self.worker.abandon_wait(&connection.session);
         }
         if !killed && !connection.sending && !connection.outbox.is_empty() {
-            connection.sending = true;
-            self.ring.send(slot, &connection.socket, mem::take(&mut connection.outbox));
+            match connection.outbox.release(&self.server.engine.log) {
+                Ok(replies) => {
+                    connection.sending = true;
+                    self.ring.send(slot, &connection.socket, replies);
+                }
+                Err(ticket) => self.awaiting_log.push((ticket, slot)),
+            }
         }
         if !connection.is_shut && (killed || connection.is_finished()) {
             lock(&self.server.clients).unlist(&connection.session);

@@ -1,0 +1,54 @@
+//! Work that no client asked for. A chore is a batch of its own, so it has a ticket like any
+//! other change.
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::batch::{Op, Task};
+use super::{Engine, Worker};
+use crate::keyspace::Keyspace;
+
+pub(super) type Chore = Box<dyn FnOnce(&mut Keyspace, &Engine) + Send>;
+
+impl Engine {
+    /// Has `chore` run on these shards, of which there is at least one. Any thread may ask. The
+    /// first shard's core submits it at the end of a turn, so one that asks for itself again runs
+    /// once per turn.
+    pub fn request(
+        &self,
+        shards: impl IntoIterator<Item = usize>,
+        chore: impl FnOnce(&mut Keyspace, &Engine) + Send + 'static,
+    ) {
+        let shards: Vec<_> = shards.into_iter().collect();
+        let core = shards[0];
+        self.desks[core].chores.push((shards, Box::new(chore)));
+        self.doorbell(core).ring();
+    }
+
+    /// Starts a shard's active expiry, which goes on, a slice a turn, until nothing is due.
+    pub fn start_expiry(&self, shard: usize) {
+        if self.desks[shard].expiring.swap(true, Relaxed) {
+            return;
+        }
+        self.request([shard], move |keys, engine| {
+            let more = engine.active_expiry.load(Relaxed) && keys.expire_slice(shard);
+            engine.desks[shard].expiring.store(false, Relaxed);
+            if more {
+                engine.start_expiry(shard);
+            }
+        });
+    }
+}
+
+impl Worker {
+    pub(super) fn submit_chores(&mut self) {
+        for _ in 0..self.engine.desks[self.core].chores.len() {
+            let (shards, chore) =
+                self.engine.desks[self.core].chores.pop().expect("it was counted");
+            shards.iter().for_each(|&shard| self.open.lent[shard] = true);
+            self.open.ops.push(Op::bare(Task::Chore, shards[0] as u16));
+            self.open.chore = Mutex::new(Some(chore));
+            self.submit();
+        }
+    }
+}

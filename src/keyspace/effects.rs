@@ -1,0 +1,117 @@
+//! What commands did, as commands that do the same again whenever and wherever they are replayed.
+//! A command that changes data is its own effect, unless it logs others in its place.
+
+use super::{Keyspace, Round};
+use crate::resp::{Args, Reply};
+
+#[derive(Default)]
+pub struct Effects {
+    /// The commands, encoded as requests.
+    pub bytes: Reply,
+    pub list: Vec<Effect>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Effect {
+    pub cause: Cause,
+    pub db: usize,
+    /// Where it ends in `Effects::bytes`.
+    pub end: usize,
+}
+
+/// What an effect came from, within its batch.
+#[derive(Clone, Copy, Default)]
+pub struct Cause {
+    pub position: u32,
+    /// Neighbouring effects of one unit must be replayed all or not at all.
+    pub unit: u64,
+}
+
+impl Effects {
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.list.clear();
+    }
+}
+
+impl Round {
+    /// Adds an effect, if there is a log to add it to.
+    #[inline]
+    pub(super) fn record(&mut self, encode: impl FnOnce(&mut Reply)) {
+        if self.logging {
+            encode(&mut self.effects.bytes);
+            let end = self.effects.bytes.mark();
+            self.effects.list.push(Effect { cause: self.cause, db: self.db, end });
+        }
+    }
+}
+
+impl Reply {
+    /// Arguments as bulk strings; large ones are not copied.
+    #[inline]
+    pub fn arguments(&mut self, args: Args) {
+        for index in 0..args.len() {
+            match args.shared(index) {
+                Some(shared) => self.bulk_shared(shared),
+                None => self.bulk(args.at(index)),
+            }
+        }
+    }
+}
+
+impl Keyspace {
+    /// Whether effects are wanted. Worth asking only before work that is done just for them.
+    #[inline]
+    pub fn is_logging(&self) -> bool {
+        self.round.logging
+    }
+
+    /// Logs this command, in the selected database, in place of the one that is running.
+    pub fn log(&mut self, command: &[&[u8]]) {
+        self.log_with(|request| request.bulks(command));
+    }
+
+    /// Like `log`; `encode` writes one array of bulk strings.
+    #[inline]
+    pub fn log_with(&mut self, encode: impl FnOnce(&mut Reply)) {
+        self.round.logged = true;
+        self.round.record(encode);
+    }
+
+    /// Marks the running command as one to log, though it may have changed no key.
+    pub fn note_change(&mut self) {
+        self.round.changed = true;
+    }
+
+    /// Ends a command, which `encode` repeats if it changed data and logged nothing else.
+    #[inline]
+    pub fn end_command(&mut self, encode: impl FnOnce(&mut Reply)) {
+        let round = &mut self.round;
+        if round.changed && !round.logged {
+            round.record(encode);
+        }
+        round.wrote |= round.changed | round.logged;
+        (round.changed, round.logged) = (false, false);
+    }
+
+    /// Whether any command has changed data since the last call.
+    #[inline]
+    pub fn take_wrote(&mut self) -> bool {
+        std::mem::take(&mut self.round.wrote)
+    }
+
+    #[inline]
+    pub fn set_cause(&mut self, cause: Cause) {
+        self.round.cause = cause;
+    }
+
+    /// Makes the following effects a unit of their own.
+    pub fn begin_unit(&mut self) {
+        self.round.cause.unit += 1 << 32;
+    }
+
+    /// Exchanges the buffer that effects are added to.
+    pub fn swap_effects(&mut self, effects: &mut Effects) {
+        std::mem::swap(&mut self.round.effects, effects);
+    }
+}
