@@ -13,5 +13,5 @@ pub mod zset;
 
 pub use dict::{Dict, Keyed};
 pub use key::Key;
-pub use object::{Collection, Garbage, Type, Value};
+pub use object::{Collection, Garbage, Type, Value, View};
 pub use string::{Blob, Str, StrBytes};

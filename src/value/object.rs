@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::Blob;
 use super::hash::Hash;
 use super::list::List;
 use super::set::Set;
 use super::zset::SortedSet;
+use super::{Blob, Str};
 
 /// A value being freed. Each step frees a few hundred allocations at most.
 pub type Garbage = Box<dyn Iterator<Item = ()>>;
@@ -71,5 +71,42 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn string(bytes: &'a [u8]) -> Self {
         crate::text::number::parse_i64(bytes).map_or(Self::Text(bytes.into()), Self::Int)
+    }
+
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        match self {
+            Self::Int(int) => View::String(Str::Int(*int)),
+            Self::Text(text) | Self::EditedText(text) => View::String(Str::Text(text)),
+            Self::Blob(blob) => View::String(Str::Shared(blob.bytes())),
+            Self::List(list) => View::List(list),
+            Self::Hash(hash) => View::Hash(hash),
+            Self::Set(set) => View::Set(set),
+            Self::SortedSet(set) => View::SortedSet(set),
+        }
+    }
+}
+
+/// A value of any type, borrowed.
+#[derive(Clone, Copy)]
+pub enum View<'a> {
+    String(Str<'a>),
+    List(&'a List),
+    Hash(&'a Hash),
+    Set(&'a Set),
+    SortedSet(&'a SortedSet),
+}
+
+impl View<'_> {
+    /// The bytes of a string, or the elements of a collection.
+    #[inline]
+    pub fn size(self) -> usize {
+        match self {
+            Self::String(string) => string.bytes().len(),
+            Self::List(list) => list.len(),
+            Self::Hash(hash) => hash.len(),
+            Self::Set(set) => set.len(),
+            Self::SortedSet(set) => set.len(),
+        }
     }
 }

@@ -210,12 +210,51 @@ impl Packed {
     }
 }
 
+/// Gathers items for a buffer that is then allocated once.
+#[derive(Default)]
+pub(super) struct Builder {
+    bytes: smallvec::SmallVec<[u8; 1024]>,
+    len: usize,
+}
+
+impl Builder {
+    #[inline]
+    pub fn push(&mut self, item: &[u8]) {
+        if item.len() < LONG.into() {
+            self.bytes.push(item.len() as u8);
+            self.bytes.extend_from_slice(item);
+        } else {
+            let start = self.bytes.len();
+            self.bytes.resize(start + encoded_len(item.len()), 0);
+            encode(&mut self.bytes[start..], item);
+        }
+        self.len += 1;
+    }
+
+    pub fn finish(&self, tag: u8) -> Packed {
+        let header = u32::try_from(self.len << TAG_BITS).expect("a buffer is under its size limit");
+        Packed([&(header | u32::from(tag)).to_le_bytes(), &self.bytes[..]].concat().into())
+    }
+}
+
 impl<T: AsRef<[u8]>> FromIterator<T> for Packed {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        let mut packed = Self::default();
-        items.into_iter().for_each(|item| packed.push(&[item.as_ref()]));
-        packed
+        let mut builder = Builder::default();
+        items.into_iter().for_each(|item| builder.push(item.as_ref()));
+        builder.finish(0)
     }
+}
+
+/// Whether no two of `items` have the same name.
+pub(super) fn are_distinct<T>(items: &[T], name: impl Fn(&T) -> &[u8]) -> bool {
+    const MOST_COMPARED: usize = 12;
+    if items.len() > MOST_COMPARED {
+        let mut seen = hashbrown::HashSet::with_capacity(items.len());
+        return items.iter().all(|item| seen.insert(name(item)));
+    }
+    items.iter().map(&name).enumerate().all(|(index, own)| {
+        items[..index].iter().map(&name).all(|other| other.last() != own.last() || other != own)
+    })
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ use crate::value::hash::Hash;
 use crate::value::list::List;
 use crate::value::set::Set;
 use crate::value::zset::SortedSet;
-use crate::value::{Blob, Collection, Keyed, Str, Type, Value};
+use crate::value::{Blob, Collection, Keyed, Str, Type, Value, View};
 
 /// The longest string kept in the entry itself.
 pub const MAX_INLINE: usize = (1 << 12) - 1;
@@ -361,6 +361,17 @@ impl Entry {
             // SAFETY: the kind says that the payload is an integer.
             Kind::Int => Some(Str::Int(unsafe { inline.cast::<i64>().read_unaligned() })),
             _ => self.get::<Blob>().map(|blob| Str::Shared(blob.bytes())),
+        }
+    }
+
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        match self.value_type() {
+            Type::String => View::String(self.string().expect("the type is string")),
+            Type::List => View::List(self.object()),
+            Type::Hash => View::Hash(self.object()),
+            Type::Set => View::Set(self.object()),
+            Type::SortedSet => View::SortedSet(self.object()),
         }
     }
 

@@ -61,6 +61,22 @@ impl Default for Hash {
 }
 
 impl Hash {
+    /// Builds a hash in one go, unless a name is repeated. There are deadlines only if `timed`.
+    pub fn from_fields(mut fields: Vec<Field>, timed: bool, limits: Limits) -> Option<Self> {
+        let mut bytes = 0;
+        let are_short = fields.iter().all(|Field { name, value, .. }| {
+            bytes += name.len() + value.len();
+            name.len().max(value.len()) <= limits.value
+        });
+        if are_short && fields.len() <= limits.entries && bytes <= packed::MAX_BYTES {
+            let are_distinct = packed::are_distinct(&fields, |field| field.name);
+            return are_distinct.then(|| Self(Form::Small(Small::from_fields(&mut fields, timed))));
+        }
+        let mut large = Box::<Large>::default();
+        let are_distinct = fields.iter().all(|it| large.set(it.name, it.value, |_| it.deadline));
+        are_distinct.then_some(Self(Form::Large(large)))
+    }
+
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<Field<'_>> {
         match &self.0 {

@@ -6,7 +6,7 @@
 use std::iter;
 
 use super::{Field, names};
-use crate::value::packed::Packed;
+use crate::value::packed::{Builder, Packed};
 
 const TIMED: u8 = 1;
 
@@ -14,6 +14,22 @@ const TIMED: u8 = 1;
 pub struct Small(Packed);
 
 impl Small {
+    /// The names are distinct, and there are deadlines only if `timed`.
+    pub fn from_fields(fields: &mut [Field], timed: bool) -> Self {
+        if timed {
+            fields.sort_by_key(|field| field.deadline.unwrap_or(i64::MAX));
+        }
+        let mut builder = Builder::default();
+        for field in fields {
+            builder.push(&names::encode(field.name));
+            builder.push(field.value);
+            if timed {
+                builder.push(field.deadline.map(i64::to_ne_bytes).as_ref().map_or(&[], |it| it));
+            }
+        }
+        Self(builder.finish(if timed { TIMED } else { 0 }))
+    }
+
     #[inline]
     pub fn is_timed(&self) -> bool {
         self.0.tag() == TIMED

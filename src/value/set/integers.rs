@@ -12,6 +12,18 @@ pub fn new() -> Packed {
     Packed::tagged(tag_for(0))
 }
 
+/// The array of `values`, unless one is repeated.
+pub fn from_values(mut values: Vec<i64>) -> Option<Packed> {
+    values.sort_unstable();
+    let tag = values.iter().fold(tag_for(0), |tag, &value| tag.max(tag_for(value)));
+    let (mut array, width) = (Packed::tagged(tag), 1 << tag);
+    let gap = array.splice(0..0, values.len() * width, values.len());
+    for (place, value) in gap.chunks_exact_mut(width).zip(&values) {
+        place.copy_from_slice(&value.to_le_bytes()[..width]);
+    }
+    values.is_sorted_by(|value, next| value < next).then_some(array)
+}
+
 #[inline]
 pub fn get(array: &Packed, index: usize) -> i64 {
     let bytes = array.bytes();

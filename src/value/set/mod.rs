@@ -75,6 +75,24 @@ impl Default for Set {
 }
 
 impl Set {
+    /// Builds a set in one go, in the smallest form that holds it, unless a member is repeated.
+    pub fn from_members(members: &[&[u8]], limits: Limits) -> Option<Self> {
+        if members.len() <= limits.integers
+            && let Some(values) = members.iter().map(|member| parse_i64(member)).collect()
+        {
+            return integers::from_values(values).map(|array| Self(Form::Small(array)));
+        }
+        if members.len() <= limits.entries
+            && members.iter().all(|member| member.len() <= limits.value)
+            && members.iter().map(|member| member.len()).sum::<usize>() <= packed::MAX_BYTES
+        {
+            let are_distinct = packed::are_distinct(members, |member| member);
+            return are_distinct.then(|| Self(Form::Small(members.iter().collect())));
+        }
+        let mut set = Self(Form::Large(Box::default()));
+        members.iter().all(|member| set.insert(member, limits)).then_some(set)
+    }
+
     /// An empty set that keeps even integers in the order they arrive, while it is small.
     fn of_strings() -> Self {
         Self(Form::Small(Packed::default()))

@@ -83,9 +83,9 @@ impl Default for SortedSet {
 impl SortedSet {
     /// Builds a set in linear time from entries in ascending order with distinct members.
     pub fn from_sorted<'a>(entries: impl IntoIterator<Item = Entry<'a>>, limits: Limits) -> Self {
-        let (mut small, mut entries) = (Small::default(), entries.into_iter());
+        let mut entries = entries.into_iter();
         // Looking ahead spares packing entries in vain, which would also lose the sign of -0.
-        let (mut head, mut bytes) = (Vec::new(), 0);
+        let (mut head, mut bytes) = (SmallVec::<[_; 32]>::new(), 0);
         while let Some(entry) = entries.next() {
             let fits = limits.admit(head.len(), bytes, entry.member);
             bytes += entry.member.len() + ENTRY_OVERHEAD;
@@ -94,8 +94,7 @@ impl SortedSet {
                 return Large::from_sorted(head.into_iter().chain(entries)).into();
             }
         }
-        head.into_iter().for_each(|entry| small.push(entry));
-        Self(Layout::Small(small))
+        Self(Layout::Small(Small::from_sorted(&head)))
     }
 
     /// Builds a set from entries in any order, unless a member is repeated or a score is NaN.
@@ -106,11 +105,10 @@ impl SortedSet {
         if entries.len() > limits.entries {
             return Large::from_unsorted(entries.iter().copied()).map(Self::from);
         }
-        let mut entries = entries.to_vec();
-        entries.sort_unstable_by_key(|entry| entry.member);
-        if entries.array_windows().any(|[entry, next]| entry.member == next.member) {
+        if !packed::are_distinct(entries, |entry| entry.member) {
             return None;
         }
+        let mut entries = SmallVec::<[_; 32]>::from_slice(entries);
         entries.sort_unstable_by(Entry::compare);
         Some(Self::from_sorted(entries, limits))
     }

@@ -4,7 +4,7 @@ use std::iter;
 use std::ops::Range;
 
 use super::{Entry, score};
-use crate::value::packed::{Items, Packed};
+use crate::value::packed::{Builder, Items, Packed};
 
 #[derive(Clone, Default)]
 pub(super) struct Small(Packed);
@@ -19,6 +19,11 @@ pub(super) struct Found {
 #[inline]
 fn next_entry<'a>(items: &mut Items<'a>) -> Option<Entry<'a>> {
     Some(Entry { member: items.next()?, score: score::decode(items.next()?) })
+}
+
+/// Adding zero turns -0 into 0, as Redis's listpacks do.
+fn stored_score(entry: &Entry) -> score::Stored {
+    score::encode(entry.score + 0.0)
 }
 
 impl Small {
@@ -65,17 +70,17 @@ impl Small {
         while next_entry(&mut items).is_some_and(|other| other < entry) {
             offset = items.offset();
         }
-        self.insert_at(offset, entry);
+        self.0.insert(offset, &[entry.member, stored_score(&entry).as_ref()]);
     }
 
-    /// Adds an entry that sorts after all the others.
-    pub fn push(&mut self, entry: Entry) {
-        self.insert_at(self.byte_len(), entry);
-    }
-
-    fn insert_at(&mut self, offset: usize, entry: Entry) {
-        // Adding zero turns -0 into 0, as Redis's listpacks do.
-        self.0.insert(offset, &[entry.member, score::encode(entry.score + 0.0).as_ref()]);
+    /// The entries are in order, and their members distinct.
+    pub fn from_sorted(entries: &[Entry]) -> Self {
+        let mut builder = Builder::default();
+        for entry in entries {
+            builder.push(entry.member);
+            builder.push(stored_score(entry).as_ref());
+        }
+        Self(builder.finish(0))
     }
 
     pub fn remove(&mut self, found: Found) {
