@@ -4,6 +4,7 @@ mod admin;
 mod call;
 mod connection;
 mod deadline;
+pub mod dump;
 mod expire;
 mod hash;
 mod introspect;

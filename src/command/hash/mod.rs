@@ -51,6 +51,6 @@ Spec::new("hscan", -3, "readonly", read::scan).keys(READ).tips(RANDOM).docs("2.8
 ]);
 
 #[inline]
-fn limits(config: &Config) -> Limits {
+pub(super) fn limits(config: &Config) -> Limits {
     Limits { entries: config.hash_max_listpack_entries, value: config.hash_max_listpack_value }
 }

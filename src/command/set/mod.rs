@@ -116,7 +116,7 @@ pub static FAMILY: Family = Family::new(
 );
 
 #[inline]
-fn limits(config: &Config) -> Limits {
+pub(super) fn limits(config: &Config) -> Limits {
     Limits {
         integers: config.set_max_intset_entries,
         entries: config.set_max_listpack_entries,

@@ -20,7 +20,7 @@ use crate::value::Collection;
 use crate::value::zset::{Entry, Limits, Order, SortedSet};
 
 #[inline]
-fn limits(config: &Config) -> Limits {
+pub(super) fn limits(config: &Config) -> Limits {
     Limits { entries: config.zset_max_listpack_entries, value: config.zset_max_listpack_value }
 }
 
