@@ -41,7 +41,7 @@ fn run_all_files(shards: usize) {
             }
         }
     }
-    assert!(failed == 0, "{failed} of {total} cases failed");
+    assert!(total > 0 && failed == 0, "{failed} of {total} cases failed");
 }
 
 fn parse(file: &str) -> Vec<Case<'_>> {

@@ -3,7 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod blocking;
 mod cases;
 mod config;
+mod expiry;
 mod introspection;
+mod ordering;
+mod protocol;
+mod scan;
 mod startup;
