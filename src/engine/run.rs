@@ -10,7 +10,7 @@ use super::batch::{Batch, Job, Op, Output, Task};
 use super::log::Merged;
 use super::order::{Gathering, Runner};
 use super::{CachedConfig, Engine};
-use crate::command::{Blocking, Call, Command, Host};
+use crate::command::{Blocking, Call, Categories, Command, Host};
 use crate::keyspace::{Cause, Entry, Keyspace, Shard};
 use crate::memory;
 use crate::resp::{Args, Reply};
@@ -148,7 +148,7 @@ impl Executor {
         self.keys.swap_effects(&mut output.effects);
         for group in part.ops.chunks(PREFETCH_GROUP) {
             if group.len() > 1 {
-                self.prefetch(group.iter().map(|&index| &batch.ops[index as usize]));
+                self.prefetch(batch, group.iter().map(|&index| &batch.ops[index as usize]));
             }
             for &position in group {
                 self.run_op(batch, position, output);
@@ -165,13 +165,23 @@ impl Executor {
     /// A lookup misses the cache three times in a row: control bytes, slot, entry. Taking a group
     /// through one step at a time lets the misses of each step overlap.
     #[inline]
-    fn prefetch<'a>(&self, ops: impl Iterator<Item = &'a Op>) {
+    fn prefetch<'a>(&self, batch: &Batch, ops: impl Iterator<Item = &'a Op> + Clone) {
+let ops = ops.filter(|op| op.key_at != 0);
+let mut categories = Categories::empty();
         let mut slots = [None::<&Entry>; PREFETCH_GROUP];
-        for (slot, op) in slots.iter_mut().zip(ops.filter(|op| op.key_at != 0)) {
+        for (slot, op) in slots.iter_mut().zip(ops.clone()) {
+categories |= op.command.map_or(Categories::empty(), |command| command.categories);
             *slot = self.keys.candidate(op.db as usize, op.hash);
             slot.inspect(|&entry| memory::prefetch(entry));
         }
         slots.into_iter().flatten().for_each(Entry::prefetch);
+        // Hashes and sets miss again on the way to the element that follows the key.
+        if categories.intersects(Categories::HASH | Categories::SET) {
+            for (entry, op) in slots.into_iter().zip(ops) {
+                let element = op.args(&batch.args).get(op.key_at as usize + 1);
+                entry.inspect(|entry| entry.prefetch_element(element.unwrap_or_default()));
+            }
+        }
     }
 
     #[inline]

@@ -26,6 +26,9 @@ pub trait Collection: Clone + Default + Send + 'static {
     /// The heap bytes owned, estimated from `samples` elements where it is not known (0 for all).
     fn memory(&self, samples: usize) -> usize;
 
+    /// Starts loading the memory that a command about `element` is likely to read.
+    fn prefetch(&self, _element: &[u8]) {}
+
     /// Frees a small value at once, and returns the steps that free a large one.
     fn into_garbage(self) -> Option<Garbage>;
 }

@@ -204,6 +204,17 @@ impl Packed {
         &mut self.0[start..start + size]
     }
 
+    /// Starts loading the first few cache lines; the CPU follows on from there by itself.
+    #[inline]
+    pub fn prefetch(&self) {
+        self.0
+            .iter()
+            .step_by(64)
+            .take(8)
+            .chain(self.0.last())
+            .for_each(|byte| memory::prefetch(byte));
+    }
+
     /// The heap bytes owned.
     pub fn memory(&self) -> usize {
         memory::footprint(self.0.len())

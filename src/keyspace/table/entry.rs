@@ -412,6 +412,12 @@ impl Entry {
             + by_kind!(shape.kind, T => self.object::<T>().memory(samples), 0)
     }
 
+    /// See `Collection::prefetch`.
+    #[inline]
+    pub fn prefetch_element(&self, element: &[u8]) {
+        by_kind!(self.shape().kind, T => self.object::<T>().prefetch(element), ());
+    }
+
     /// When the key expires, in Unix milliseconds.
     #[inline]
     pub fn deadline(&self) -> Option<i64> {

@@ -251,6 +251,14 @@ impl Collection for Hash {
         }
     }
 
+    #[inline]
+    fn prefetch(&self, name: &[u8]) {
+        match &self.0 {
+            Form::Small(small) => small.packed().prefetch(),
+            Form::Large(large) => large.fields().prefetch(name),
+        }
+    }
+
     fn into_garbage(self) -> Option<Garbage> {
         match self.0 {
             Form::Small(_) => None,

@@ -258,6 +258,14 @@ impl Collection for Set {
         }
     }
 
+    #[inline]
+    fn prefetch(&self, member: &[u8]) {
+        match &self.0 {
+            Form::Small(small) => small.prefetch(),
+            Form::Large(large) => large.prefetch(member),
+        }
+    }
+
     fn into_garbage(self) -> Option<Garbage> {
         match self.0 {
             Form::Small(_) => None,
