@@ -166,11 +166,11 @@ impl Executor {
     /// through one step at a time lets the misses of each step overlap.
     #[inline]
     fn prefetch<'a>(&self, batch: &Batch, ops: impl Iterator<Item = &'a Op> + Clone) {
-let ops = ops.filter(|op| op.key_at != 0);
-let mut categories = Categories::empty();
+        let ops = ops.filter(|op| op.key_at != 0);
+        let mut categories = Categories::empty();
         let mut slots = [None::<&Entry>; PREFETCH_GROUP];
         for (slot, op) in slots.iter_mut().zip(ops.clone()) {
-categories |= op.command.map_or(Categories::empty(), |command| command.categories);
+            categories |= op.command.map_or(Categories::empty(), |command| command.categories);
             *slot = self.keys.candidate(op.db as usize, op.hash);
             slot.inspect(|&entry| memory::prefetch(entry));
         }

@@ -227,7 +227,7 @@ impl<'a> Slot<'a> {
     #[inline]
     pub fn edit<T: Stored>(self) -> Result<Option<Edit<'a, T>>, Error> {
         let exists = self.get::<T>()?.is_some();
-        Ok(exists.then(|| Edit { slot: self, is_known: true, collection: PhantomData }))
+        Ok(exists.then(|| Edit::new(self, true)))
     }
 
     /// Edits the collection, if there is one of this type, and stays open afterwards.
@@ -246,7 +246,7 @@ impl<'a> Slot<'a> {
         if !is_known {
             self.store(T::default().into_value(), None);
         }
-        Ok(Edit { slot: self, is_known, collection: PhantomData })
+        Ok(Edit::new(self, is_known))
     }
 }
 
@@ -259,7 +259,13 @@ pub struct Edit<'a, T: Stored> {
     collection: PhantomData<T>,
 }
 
-impl<T: Stored> Edit<'_, T> {
+impl<'a, T: Stored> Edit<'a, T> {
+    #[inline]
+    fn new(slot: Slot<'a>, is_known: bool) -> Self {
+        slot.db.table.unschedule(slot.present());
+        Self { slot, is_known, collection: PhantomData }
+    }
+
     /// See `Slot::changed`.
     #[inline]
     pub fn changed(&mut self, event: Event, count: usize) {

@@ -29,6 +29,8 @@ pub struct Table {
     volatile: usize,
     deadline_sum: i128,
     timers_added: usize,
+    /// How many hashes have a field with a deadline, apart from one being edited.
+    volatile_hashes: usize,
 }
 
 // SAFETY: the pointers lead only to memory that the table owns, and every payload is `Send`.
@@ -61,6 +63,16 @@ impl Table {
         self.volatile
     }
 
+    /// How many hashes have a field with a deadline.
+    pub fn volatile_hashes(&self) -> usize {
+        self.volatile_hashes
+    }
+
+    #[inline]
+    fn has_volatile_fields(&self, place: Place) -> bool {
+        self.dict.at(place).first_field_deadline().is_some()
+    }
+
     pub fn deadline_sum(&self) -> i128 {
         self.deadline_sum
     }
@@ -77,7 +89,7 @@ impl Table {
         self.dict.at_mut(place).touch(now_ms);
     }
 
-    /// After changing a hash's field deadlines, call `reschedule`.
+    /// Change a hash's field deadlines only between `unschedule` and `reschedule`.
     #[inline]
     pub fn get_mut<T: Stored>(&mut self, place: Place) -> Option<&mut T> {
         self.dict.at_mut(place).get_mut()
@@ -91,6 +103,7 @@ impl Table {
         let place = self.dict.insert_new(key.hash, entry);
         if timed {
             self.retime(place, None, None, deadline);
+            self.volatile_hashes += usize::from(self.has_volatile_fields(place));
         }
         place
     }
@@ -137,8 +150,10 @@ impl Table {
     #[inline]
     pub fn replace(&mut self, place: Place, value: Value, deadline: Option<i64>) {
         let (timed, value) = (needs_timer(&value, deadline), storable(value));
+        self.unschedule(place);
         // SAFETY: the entry came from this slab.
         self.rebuild(place, deadline, |entry, slab| unsafe { entry.replace(slab, value, timed) });
+        self.volatile_hashes += usize::from(timed && self.has_volatile_fields(place));
     }
 
     pub fn set_deadline(&mut self, place: Place, deadline: Option<i64>) {
@@ -149,12 +164,20 @@ impl Table {
         });
     }
 
+    /// Stops counting an entry's field deadlines, which are about to change.
+    #[inline]
+    pub fn unschedule(&mut self, place: Place) {
+        self.volatile_hashes -=
+            usize::from(self.volatile_hashes > 0 && self.has_volatile_fields(place));
+    }
+
     /// Brings an entry's timer into line with its fields' deadlines.
     #[inline]
     pub fn reschedule(&mut self, place: Place) {
         let entry = self.dict.at(place);
         if entry.timer_index().is_some() || entry.first_field_deadline().is_some() {
             self.set_deadline(place, entry.deadline());
+            self.volatile_hashes += usize::from(self.has_volatile_fields(place));
         }
     }
 
@@ -193,6 +216,7 @@ impl Table {
         if let Some(index) = entry.timer_index() {
             self.timers.remove(index);
             self.recount(entry.deadline(), None);
+            self.volatile_hashes -= usize::from(entry.first_field_deadline().is_some());
         }
         entry
     }

@@ -227,19 +227,21 @@ fn shards(report: &mut Report) {
 }
 
 fn keyspace(report: &mut Report) {
-    let mut totals = vec![(0, 0, 0); report.config.databases];
+    let mut totals = vec![(0, 0, 0, 0); report.config.databases];
     for (db, table) in report.keys.shards().flat_map(|shard| shard.tables().enumerate()) {
-        let (keys, expires, deadline_sum) = &mut totals[db];
+        let (keys, expires, deadline_sum, hashes) = &mut totals[db];
         *keys += table.dict().len();
         *expires += table.volatile();
         *deadline_sum += table.deadline_sum();
+        *hashes += table.volatile_hashes();
     }
     let now_ms = i128::from(report.keys.now_ms());
-    for (db, (keys, expires, deadline_sum)) in totals.into_iter().enumerate() {
+    for (db, (keys, expires, deadline_sum, hashes)) in totals.into_iter().enumerate() {
         if keys > 0 {
             let ttl =
                 deadline_sum.checked_div(expires as i128).map_or(0, |mean| (mean - now_ms).max(0));
-            report.field(format!("db{db}"), format!("keys={keys},expires={expires},avg_ttl={ttl}"));
+            let counts = format!("keys={keys},expires={expires},avg_ttl={ttl},subexpiry={hashes}");
+            report.field(format!("db{db}"), counts);
         }
     }
 }
