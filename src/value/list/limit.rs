@@ -17,7 +17,7 @@ impl Limit {
 
     #[inline]
     pub(super) fn allows(self, bytes: usize, len: usize) -> bool {
-        bytes <= self.bytes() && (self.0 < 0 || len <= self.0.max(1) as usize)
+        bytes <= self.bytes() && self.is_met(bytes, len)
     }
 
     #[inline]
@@ -28,7 +28,13 @@ impl Limit {
     /// Whether a list this size is small enough to become a listpack again. The gap below the
     /// limit keeps a list that hovers around it from changing with every command.
     pub(super) fn is_half_used(self, bytes: usize, len: usize) -> bool {
-        if self.0 < 0 { bytes <= self.bytes() / 2 } else { len <= self.0.max(1) as usize / 2 }
+        self.is_met(bytes * 2, len * 2)
+    }
+
+    /// Whether the setting itself is met, whatever the bound on bytes that goes with a count.
+    #[inline]
+    pub(super) fn is_met(self, bytes: usize, len: usize) -> bool {
+        if self.0 < 0 { bytes <= self.bytes() } else { len <= self.0.max(1) as usize }
     }
 
     /// Whether an element this long gets a chunk to itself.

@@ -95,7 +95,7 @@ impl List {
     pub fn settle_new(&mut self, limit: Limit) {
         if let Layout::Large(deque) = &self.0
             && let Some(chunk) = deque.only_chunk()
-            && limit.allows(chunk.listpack_size(), chunk.len())
+            && limit.is_met(chunk.listpack_size(), chunk.len())
         {
             self.0 = Layout::Small(chunk.fitted());
         }

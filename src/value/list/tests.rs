@@ -112,6 +112,16 @@ fn becomes_large_past_the_limit_and_small_at_half_of_it() {
 }
 
 #[test]
+fn a_new_list_is_small_unless_its_one_element_is_huge() {
+    for (len, encoding) in [(8192, "listpack"), (8193, "quicklist")] {
+        let mut list = List::building(Limit(3));
+        list.push(Right, &vec![b'x'; len], Limit(3));
+        list.settle_new(Limit(3));
+        assert_eq!(list.encoding(), encoding);
+    }
+}
+
+#[test]
 fn a_large_list_takes_little_more_than_its_elements() {
     let list = filled((100_000..300_000).map(|integer| integer.to_string()), DEFAULT);
     let encoded = 5 * list.len();
