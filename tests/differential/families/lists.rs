@@ -1,4 +1,6 @@
+use crate::guard::{Guard, integer};
 use crate::spec::{Spec, spec};
+use crate::template::Args;
 
 pub const SETTINGS: &str = "CONFIG SET 'list-max-listpack-size <-2|-2|-1|1|4|128>";
 
@@ -13,8 +15,8 @@ pub const SPECS: &[Spec] = &[
     spec("LINDEX list index"),
     spec("LRANGE list index index"),
     spec("LPOS list member [RANK index] [COUNT count] [MAXLEN count]"),
-    spec("LSET list index member"),
-    spec("LSET list index long-text").seldom(),
+    spec("LSET list index member").guard(Guard::Only(index_fits_32_bits)),
+    spec("LSET list index long-text").guard(Guard::Only(index_fits_32_bits)).seldom(),
     spec("LINSERT list <BEFORE|AFTER> member member"),
     spec("LINSERT list <BEFORE|AFTER> member long-text").seldom(),
     spec("LREM list index member"),
@@ -22,3 +24,8 @@ pub const SPECS: &[Spec] = &[
     spec("LMOVE list list <LEFT|RIGHT> <LEFT|RIGHT>"),
     spec("RPOPLPUSH list list"),
 ];
+
+/// Redis 8.8.0 cuts LSET's index to 32 bits and overwrites whatever is there. Skerry refuses it.
+fn index_fits_32_bits(args: &Args) -> bool {
+    args.get(2).and_then(|index| integer(index)).is_none_or(|index| i32::try_from(index).is_ok())
+}
