@@ -6,6 +6,7 @@ pub mod config;
 pub mod engine;
 pub mod keyspace;
 pub mod memory;
+pub mod persist;
 pub mod rdb;
 pub mod resp;
 pub mod script;
