@@ -16,6 +16,7 @@ pub enum ServerCommand {
     ConfigSet,
     Debug,
     Info,
+    Script(super::ScriptCommand),
     Shutdown,
 }
 

@@ -114,6 +114,13 @@ impl<'a> Call<'a> {
         number::parse_f64(self.args.at(index)).ok_or(Error::NOT_FLOAT)
     }
 
+    /// For a subcommand that checks its own arguments.
+    pub fn unknown_form(&self) -> Error {
+        let name = &self.args.at(1)[..self.args.at(1).len().min(128)];
+        let after = format!("'. Try {} HELP.", self.args.at(0).to_ascii_uppercase().escape_ascii());
+        Error::quoting("ERR unknown subcommand or wrong number of arguments for '", name, &after)
+    }
+
     /// An argument as a string value; a large one is not copied.
     #[inline]
     pub fn value(&self, index: usize) -> Value<'a> {

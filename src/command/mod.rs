@@ -14,6 +14,7 @@ mod list;
 mod pop;
 mod sample;
 pub mod scan;
+mod scripting;
 mod set;
 mod sort;
 mod spec;
@@ -25,6 +26,7 @@ pub use admin::ServerCommand;
 pub use call::{Blocking, Call, Host, Outcome};
 pub use introspect::write_help;
 pub use key_spec::{Find, KeyFlags, KeySpec};
+pub use scripting::ScriptCommand;
 pub use spec::{Categories, Family, Flags, Gather, Handler, Reach, Spec};
 pub use table::Command;
 
@@ -40,6 +42,7 @@ const FAMILIES: &[&Family] = &[
     &set::FAMILY,
     &zset::FAMILY,
     &sort::FAMILY,
+    &scripting::FAMILY,
     &connection::FAMILY,
     &connection::CLUSTER_FAMILY,
     &introspect::FAMILY,

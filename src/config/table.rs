@@ -168,7 +168,8 @@ settings! {
     latency_monitor_threshold: u64 = "0", COUNT, needs("latency statistics");
     latency_tracking: bool = "no", YesNo, needs("latency statistics");
     notify_keyspace_events: Vec<u8> = "", Text, needs("keyspace notifications");
-    busy_reply_threshold | "lua-time-limit": u64 = "5000", COUNT, no_effect;
+    busy_reply_threshold | "lua-time-limit": u64 = "5000", COUNT;
+    lua_enable_deprecated_api: bool = "no", YesNo, immutable, hidden, needs("the deprecated Lua API");
     commandlog_large_reply_max_len: usize = "128", COUNT, hidden, no_effect;
     commandlog_large_request_max_len: usize = "128", COUNT, hidden, no_effect;
     commandlog_reply_larger_than: i64 = "1048576", Int(-1, I64), hidden, no_effect;

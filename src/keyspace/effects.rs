@@ -66,6 +66,11 @@ impl Keyspace {
         self.round.logging
     }
 
+    /// Lets a script keep some of its effects out of the log. It must put the setting back.
+    pub fn set_logging(&mut self, logging: bool) {
+        self.round.logging = logging;
+    }
+
     /// Logs this command, in the selected database, in place of the one that is running.
     pub fn log(&mut self, command: &[&[u8]]) {
         self.log_with(|request| request.bulks(command));

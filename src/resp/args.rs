@@ -49,6 +49,11 @@ impl ArgStore {
         self.bytes.len() + self.shared_len + size_of_val(&self.spans[..])
     }
 
+    /// The bytes that the buffers keep when cleared.
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity() + self.spans.capacity() * size_of::<Span>()
+    }
+
     #[inline]
     pub fn args(&self, range: Range<usize>) -> Args<'_> {
         Args { store: self, spans: &self.spans[range] }

@@ -72,7 +72,6 @@ impl Reply {
     /// A line whose text may come from a client, and so must not end the line itself.
     fn guarded_line(&mut self, kind: u8, text: &[u8]) {
         self.bytes.push(kind);
-        let flattened = |&byte| if byte == b'\r' || byte == b'\n' { b' ' } else { byte };
         self.bytes.extend(text.iter().map(flattened));
         self.encoded(b"\r\n");
     }
@@ -156,14 +155,21 @@ impl Reply {
 
     /// Plain text for people to read.
     pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
-        let text = text.as_ref();
+        self.verbatim_as(*b"txt", text.as_ref());
+    }
+
+    pub fn verbatim_as(&mut self, format: [u8; 3], text: &[u8]) {
         if !self.is_resp3() {
             return self.bulk(text);
         }
         self.header(b'=', text.len() as i64 + 4);
-        self.encoded(b"txt:");
-        self.encoded(text);
-        self.encoded(b"\r\n");
+        self.encoded(&format);
+        self.line(b':', text);
+    }
+
+    pub fn big_number(&mut self, digits: &[u8]) {
+        let digits: Vec<_> = digits.iter().map(flattened).collect();
+        if self.is_resp3() { self.line(b'(', &digits) } else { self.bulk(digits) }
     }
 
     #[inline]
@@ -284,6 +290,10 @@ impl Reply {
             }
         }
     }
+}
+
+fn flattened(&byte: &u8) -> u8 {
+    if byte == b'\r' || byte == b'\n' { b' ' } else { byte }
 }
 
 #[cfg(test)]

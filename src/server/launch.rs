@@ -28,6 +28,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
         engine: Arc::new(Engine::new(config, doorbells)),
         cores,
         counters: Default::default(),
+        scripts: Default::default(),
         started: Clock::now(),
         listeners: mem::take(&mut prepared.listeners),
         exit,

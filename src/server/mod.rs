@@ -25,6 +25,7 @@ pub use launch::run;
 use socket2::Socket;
 
 use crate::engine::{Clock, Engine};
+use crate::script::Scripts;
 use crate::session::Session;
 
 /// What the cores share.
@@ -33,6 +34,7 @@ pub struct Server {
     pub clients: Mutex<Clients>,
     pub cores: Box<[CachePadded<CoreState>]>,
     pub counters: Counters,
+    pub scripts: Scripts,
     pub started: Clock,
     listeners: Vec<Socket>,
     /// Tells the main thread to end the process, and why.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::unknown_form;
 use crate::command::{Call, Outcome, table};
 use crate::resp::{Args, Error, Protocol, Reply};
 use crate::server::Server;
@@ -59,7 +58,7 @@ pub fn kill(server: &Server, call: &mut Call) -> Outcome {
 
 pub fn unblock(server: &Server, call: &mut Call) -> Outcome {
     if call.args.len() > 4 {
-        return Err(unknown_form(call));
+        return Err(call.unknown_form());
     }
     let reason = call.args.get(3).unwrap_or(b"TIMEOUT");
     let as_error = choose(reason, &[("TIMEOUT", false), ("ERROR", true)])

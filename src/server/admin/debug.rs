@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
-use super::unknown_form;
 use crate::command::{Call, Outcome, write_help};
 use crate::keyspace::{Access, Event};
 use crate::resp::{Error, Reply};
@@ -55,6 +54,18 @@ const SUBCOMMANDS: &[Subcommand] = &[
         run: set_active_expire,
     },
     Subcommand {
+        help: [
+            "set-disable-deny-scripts",
+            "<0 | 1>",
+            "With 1, scripts may call DEBUG and CLIENT LIST.",
+        ],
+        arguments: 1..=1,
+        run: |server, call| {
+            crate::script::ALLOW_TEST_COMMANDS.store(call.int(2).is_ok_and(|on| on != 0), Relaxed);
+            ignore(server, call)
+        },
+    },
+    Subcommand {
         help: ["sleep", "seconds", "Holds up every shard."],
         arguments: 1..=1,
         run: sleep,
@@ -73,7 +84,7 @@ pub fn run(server: &Server, call: &mut Call) -> Outcome {
     let args = call.args;
     let fits =
         |form: &&Subcommand| args.is(1, form.help[0]) && form.arguments.contains(&(args.len() - 2));
-    let subcommand = SUBCOMMANDS.iter().find(fits).ok_or_else(|| unknown_form(call))?;
+    let subcommand = SUBCOMMANDS.iter().find(fits).ok_or_else(|| call.unknown_form())?;
     (subcommand.run)(server, call)
 }
 
@@ -156,8 +167,7 @@ fn protocol(_: &Server, Call { args, reply, .. }: &mut Call) -> Outcome {
         b"string" => reply.bulk("Hello World"),
         b"integer" => reply.int(12345),
         b"double" => reply.double(3141.0 / 1000.0),
-        b"bignum" if reply.is_resp3() => reply.encoded(format!("({BIG_NUMBER}\r\n").as_bytes()),
-        b"bignum" => reply.bulk(BIG_NUMBER),
+        b"bignum" => reply.big_number(BIG_NUMBER.as_bytes()),
         b"null" => reply.null(),
         b"array" => three(Reply::array, reply),
         b"set" => three(Reply::set, reply),

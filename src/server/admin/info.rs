@@ -132,6 +132,14 @@ fn memory(report: &mut Report) {
     }
     report.bytes("used_memory_peak", memory::peak().max(used));
     report.bytes("total_system_memory", host.totalram as usize * host.mem_unit as usize);
+    let lua = report.server.scripts.usage();
+    report.bytes("used_memory_lua", lua.script_memory);
+    report.field("used_memory_vm_eval", lua.script_memory);
+    report.field("used_memory_vm_functions", lua.function_memory);
+    report.bytes("used_memory_vm_total", lua.script_memory + lua.function_memory);
+    report.field("number_of_cached_scripts", lua.scripts);
+    report.field("number_of_functions", lua.functions);
+    report.field("number_of_libraries", lua.libraries);
     report.bytes("maxmemory", report.config.maxmemory);
     report.field("maxmemory_policy", report.config.maxmemory_policy);
     report.field("mem_allocator", "mimalloc");
@@ -163,6 +171,7 @@ fn stats(report: &mut Report) {
     report.shard_total("expired_subkeys_active", |stats| stats.expired_fields_active);
     report.shard_total("expired_keys", |stats| stats.expired_keys);
     report.shard_total("expired_keys_active", |stats| stats.expired_keys_active);
+    report.field("evicted_scripts", report.server.scripts.usage().evicted_scripts);
     report.shard_total("keyspace_hits", |stats| stats.hits);
     report.shard_total("keyspace_misses", |stats| stats.misses);
     report

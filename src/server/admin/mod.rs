@@ -23,6 +23,7 @@ impl Host for Server {
             ServerCommand::ConfigSet => config_set(self, call),
             ServerCommand::Debug => debug::run(self, call),
             ServerCommand::Info => info::run(self, call),
+            ServerCommand::Script(command) => self.scripts.run(command, call),
             ServerCommand::Shutdown => shutdown(self, call),
         }
     }
@@ -64,6 +65,7 @@ fn reset_stats(server: &Server, call: &mut Call) -> Outcome {
         .flat_map(|core| [&core.bytes_in, &core.bytes_out, &core.longest_turn_usec]);
     cores.chain(whole).for_each(|counter| counter.store(0, Relaxed));
     server.engine.reset_stats();
+    server.scripts.reset_stats();
     call.reply.ok();
     Ok(())
 }
@@ -85,11 +87,4 @@ fn shutdown(server: &Server, call: &mut Call) -> Outcome {
         return Err(Error::fixed("ERR Errors trying to SHUTDOWN. Check logs."));
     }
     server.stop()
-}
-
-/// For a subcommand that checks its own arguments.
-fn unknown_form(call: &Call) -> Error {
-    let name = &call.args.at(1)[..call.args.at(1).len().min(128)];
-    let after = format!("'. Try {} HELP.", call.args.at(0).to_ascii_uppercase().escape_ascii());
-    Error::quoting("ERR unknown subcommand or wrong number of arguments for '", name, &after)
 }

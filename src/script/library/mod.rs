@@ -1,0 +1,33 @@
+//! The libraries that Redis adds to Lua.
+
+mod bit;
+mod json;
+mod msgpack;
+mod random;
+mod structs;
+
+use super::lua::Lua;
+
+/// How deep tables may nest in a reply or an encoding, which bounds the recursion over them.
+pub const NESTING_LIMIT: usize = 1000;
+
+/// Adds the libraries to the table of globals on top of the stack.
+pub fn open_all(lua: Lua) {
+    for (name, natives) in
+        [("bit", bit::NATIVES), ("struct", structs::NATIVES), ("cmsgpack", msgpack::NATIVES)]
+    {
+        lua.push_table(0, natives.len());
+        lua.define(natives);
+        lua.set_field(-2, name);
+    }
+    json::push_instance(lua);
+    lua.set_field(-2, "cjson");
+    lua.push_field(-1, "math");
+    lua.define(random::NATIVES);
+    lua.pop(1);
+}
+
+/// What C would see of the text.
+pub fn before_nul(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
+}
