@@ -60,14 +60,12 @@ pub static FAMILY: Family =
 
 fn expire(call: &mut Call, form: TimeForm) -> Outcome {
     let conditions = parse_conditions(call.args.from(3))?;
-    let (deadline, now) = (call.deadline(2, form)?, call.keys.now_ms());
+    let deadline = call.deadline(2, form)?;
     let mut slot = call.keys.write(call.key(1));
     let applies = slot.exists()
         && conditions.iter().flatten().all(|condition| condition.allows(slot.deadline(), deadline));
-    if applies && deadline <= now {
-        slot.delete();
-    } else if applies {
-        slot.set_deadline(Some(deadline));
+    if applies {
+        slot.retime(Some(deadline));
     }
     call.reply.flag(applies);
     Ok(())

@@ -75,15 +75,21 @@ impl<S: Copy> MultiPop<S> {
 }
 
 /// Gives `pop` the first of these keys that exists, with its name. Returns false if none does.
+/// It is logged as the plain `effect` on that key, with `count` if there is one.
 #[inline]
 pub fn from_first_key<T: Stored>(
     call: &mut Call,
     keys: Range<usize>,
+    (effect, count): (&str, Option<usize>),
     pop: impl FnOnce(Edit<T>, &[u8], &mut Reply),
 ) -> Result<bool, Error> {
     for index in keys {
         let key = call.key(index);
-        if let Some(collection) = call.keys.write(key).edit()? {
+        if let Some(mut collection) = call.keys.write(key).edit::<T>()? {
+            let count = count.map(|count| count.min(collection.len()));
+            collection.log(effect, count.iter().len(), |request| {
+                count.into_iter().for_each(|count| request.bulk_int(count));
+            });
             pop(collection, key.bytes, call.reply);
             return Ok(true);
         }

@@ -130,7 +130,7 @@ impl<'a> Pattern<'a> {
         };
         name.clear();
         [prefix, element, suffix].iter().for_each(|part| name.extend_from_slice(part));
-        let (key, now) = (Key::new(name), keys.now_ms());
+        let (key, now) = (Key::new(name), keys.expiry_ms());
         let Some(field) = field else {
             let string = keys.read_string(key).unwrap_or_default();
             return read(string.map(|string| string.bytes()).as_deref());
@@ -320,6 +320,15 @@ fn sort(call: &mut Call) -> Outcome {
     outcome?;
     result.settle_new(limit);
     let mut slot = call.keys.write(call.key(destination));
+    // The order of ties depends on the server, so the result is logged.
+    if slot.exists() {
+        slot.log("DEL", 0, |_| ());
+    }
+    if len > 0 {
+        slot.log("RPUSH", len, |request| {
+            result.iter(End::Left, 0).for_each(|element| list::write_element(request, element));
+        });
+    }
     slot.set_collection(result, Event::List("sortstore"));
     // Redis counts a change for each element stored.
     slot.stats.changes += len.saturating_sub(1) as u64;

@@ -75,7 +75,8 @@ impl Worker {
     #[inline]
     fn admit(&mut self, session: &Session, first_arg: usize) -> Option<Op> {
         let args = self.open.args.args(first_arg..self.open.args.len());
-        match table::resolve(args) {
+        let writable = |command| self.engine.log.refusal(command).map_or(Ok(command), Err);
+        match table::resolve(args).and_then(writable) {
             Ok(command) => {
                 session.activity.last_command.set(command.id as u64 + 1);
                 Some(Op {

@@ -15,7 +15,7 @@ const MAX_IN_FLIGHT: usize = 16;
 impl Worker {
     /// Whether `feed` may be called.
     pub fn has_room(&self) -> bool {
-        self.in_flight.len() < MAX_IN_FLIGHT
+        self.in_flight.len() < MAX_IN_FLIGHT && !self.engine.log.is_congested()
     }
 
     pub fn is_full(&self) -> bool {

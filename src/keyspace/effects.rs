@@ -1,7 +1,7 @@
 //! What commands did, as commands that do the same again whenever and wherever they are replayed.
 //! A command that changes data is its own effect, unless it logs others in its place.
 
-use super::{Keyspace, Round};
+use super::{Edit, Keyspace, Round, Slot, Stored};
 use crate::resp::{Args, Reply};
 
 #[derive(Default)]
@@ -56,6 +56,42 @@ impl Reply {
                 None => self.bulk(args.at(index)),
             }
         }
+    }
+}
+
+impl Slot<'_> {
+    /// Logs `name key ...` in place of the running command. `rest` writes `more` bulk strings.
+    #[inline]
+    pub fn log(&mut self, name: &str, more: usize, rest: impl FnOnce(&mut Reply)) {
+        let key = self.key.bytes;
+        self.round.logged = true;
+        self.round.record(|request| {
+            request.array(2 + more);
+            request.bulk(name);
+            request.bulk(key);
+            rest(request);
+        });
+    }
+
+    /// Logs the string that the key now holds, with its deadline.
+    #[inline]
+    pub fn log_string(&mut self, value: impl FnOnce(&mut Reply)) {
+        let deadline = self.deadline();
+        self.log("SET", if deadline.is_some() { 3 } else { 1 }, |request| {
+            value(request);
+            if let Some(deadline) = deadline {
+                request.bulk("PXAT");
+                request.bulk_int(deadline);
+            }
+        });
+    }
+}
+
+impl<T: Stored> Edit<'_, T> {
+    /// See `Slot::log`.
+    #[inline]
+    pub fn log(&mut self, name: &str, more: usize, rest: impl FnOnce(&mut Reply)) {
+        self.slot.log(name, more, rest);
     }
 }
 

@@ -67,7 +67,7 @@ impl Keyspace {
     /// its fields the key.
     #[inline]
     pub fn open_fields<'a>(&'a mut self, key: Key<'a>, access: Access, fields: Fields) -> Slot<'a> {
-        let now = self.now_ms();
+        let now = self.expiry_ms();
         let mut slot = self.open(key, access);
         if slot.entry().and_then(Entry::get::<Hash>).is_some_and(|hash| hash.has_due(now)) {
             slot.edit_briefly(|mut hash: Edit<Hash>| _ = hash.expire_fields(now, fields));

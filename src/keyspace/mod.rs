@@ -38,6 +38,7 @@ struct Round {
     ticket: u64,
     now_ms: i64,
     touch: bool,
+    replaying: bool,
     logging: bool,
     cause: Cause,
     effects: Effects,
@@ -51,6 +52,11 @@ struct Round {
 }
 
 impl Round {
+    #[inline]
+    fn expiry_ms(&self) -> i64 {
+        if self.replaying { i64::MIN } else { self.now_ms }
+    }
+
     #[cold]
     fn mark_ready(&mut self, db: usize, key: &[u8]) {
         if self.ready.back().is_none_or(|last| (last.0, &last.1[..]) != (db, key)) {
@@ -91,6 +97,17 @@ impl Keyspace {
     #[inline]
     pub fn now_ms(&self) -> i64 {
         self.round.now_ms
+    }
+
+    /// The time that deadlines are judged by. While a log is replayed none has passed, since the
+    /// log itself says what expired and when.
+    #[inline]
+    pub fn expiry_ms(&self) -> i64 {
+        self.round.expiry_ms()
+    }
+
+    pub fn set_replaying(&mut self, replaying: bool) {
+        self.round.replaying = replaying;
     }
 
     pub fn ticket(&self) -> u64 {

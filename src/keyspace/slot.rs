@@ -30,7 +30,7 @@ pub struct Slot<'a> {
     place: Option<Place>,
     db: &'a mut Db,
     pub stats: &'a mut Stats,
-    round: &'a mut Round,
+    pub(super) round: &'a mut Round,
 }
 
 impl Keyspace {
@@ -41,7 +41,7 @@ impl Keyspace {
         let (db, round) = (&mut shard.dbs[self.round.db], &mut self.round);
         let place = db.table.dict().find(key);
         let mut slot = Slot { key, place, db, stats: &mut shard.stats, round };
-        if slot.entry().is_some_and(|entry| entry.is_expired(slot.round.now_ms)) {
+        if slot.entry().is_some_and(|entry| entry.is_expired(slot.round.expiry_ms())) {
             slot.expire();
         }
         if matches!(access, Access::Read | Access::Inspect) {
@@ -157,6 +157,28 @@ impl<'a> Slot<'a> {
         let place = self.present();
         self.table_mut().set_deadline(place, deadline);
         self.changed(if deadline.is_some() { Event::EXPIRE } else { Event::PERSIST }, 1);
+    }
+
+    /// Like `set_deadline`, but deletes the key if the deadline has come, and logs the outcome.
+    pub fn retime(&mut self, deadline: Option<i64>) {
+        if deadline.is_some_and(|deadline| deadline <= self.round.expiry_ms()) {
+            self.delete_and_log();
+            return;
+        }
+        self.set_deadline(deadline);
+        match deadline {
+            Some(deadline) => self.log("PEXPIREAT", 1, |request| request.bulk_int(deadline)),
+            None => self.log("PERSIST", 0, |_| ()),
+        }
+    }
+
+    /// Like `delete`, for a command that is to be logged as a DEL.
+    pub fn delete_and_log(&mut self) -> bool {
+        let existed = self.delete();
+        if existed {
+            self.log("DEL", 0, |_| ());
+        }
+        existed
     }
 
     /// Pads the string with zeros to at least `min_len`, and lets `edit` change it. The key must

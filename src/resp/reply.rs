@@ -210,6 +210,12 @@ impl Reply {
         self.bytes.len()
     }
 
+    /// What has been written since `mark`, none of which may be shared.
+    pub fn since(&self, mark: usize) -> &[u8] {
+        assert!(self.shared.last().is_none_or(|(offset, _)| *offset < mark));
+        &self.bytes[mark..]
+    }
+
     /// Puts a header before what was written since `mark`, once its length is known.
     pub fn insert_at(&mut self, mark: usize, write: impl FnOnce(&mut Self)) {
         let end = self.mark();

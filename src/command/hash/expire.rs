@@ -1,5 +1,7 @@
 //! Commands on the deadlines of a hash's fields.
 
+use smallvec::SmallVec;
+
 use super::options::{self, AccessOptions, Change, ExpireOptions};
 use super::{limits, write};
 use crate::command::deadline::TimeForm;
@@ -19,7 +21,8 @@ struct Retiming<'a> {
     hash: Option<Edit<'a, Hash>>,
     deadline: Option<i64>,
     deletes: bool,
-    count: usize,
+    /// The fields dealt with so far.
+    names: SmallVec<[&'a [u8]; 8]>,
 }
 
 impl<'a> Retiming<'a> {
@@ -27,16 +30,17 @@ impl<'a> Retiming<'a> {
         if let (Some(hash), Some(_)) = (&mut hash, deadline) {
             hash.allow_deadlines();
         }
-        Self { hash, deadline, deletes: deadline.is_some_and(|deadline| deadline <= now), count: 0 }
+        let deletes = deadline.is_some_and(|deadline| deadline <= now);
+        Self { hash, deadline, deletes, names: SmallVec::new() }
     }
 
     fn field(&self, name: &[u8]) -> Option<Field<'_>> {
         self.hash.as_ref()?.get(name)
     }
 
-    fn apply(&mut self, name: &[u8]) -> i64 {
+    fn apply(&mut self, name: &'a [u8]) -> i64 {
         let Some(hash) = &mut self.hash else { return NO_FIELD };
-        self.count += 1;
+        self.names.push(name);
         if self.deletes {
             hash.remove(name);
             return DELETED;
@@ -47,22 +51,31 @@ impl<'a> Retiming<'a> {
 
     /// Makes the changes known. They are `counted` unless the command has counted these fields.
     fn finish(self, counted: bool) {
-        let Some(mut hash) = self.hash.filter(|_| self.count > 0) else { return };
-        let event = match self.deadline {
-            _ if self.deletes => "hdel",
-            Some(_) => "hexpire",
-            None => "hpersist",
+        let count = self.names.len();
+        let Some(mut hash) = self.hash.filter(|_| count > 0) else { return };
+        let (event, effect, options) = match self.deadline {
+            _ if self.deletes => ("hdel", "HDEL", 0),
+            Some(_) => ("hexpire", "HPEXPIREAT", 3),
+            None => ("hpersist", "HPERSIST", 2),
         };
-        hash.stats().expired_fields += if self.deletes { self.count as u64 } else { 0 };
-        hash.changed(Event::Hash(event), if counted { self.count } else { 0 });
+        hash.stats().expired_fields += if self.deletes { count as u64 } else { 0 };
+        hash.changed(Event::Hash(event), if counted { count } else { 0 });
+        hash.log(effect, options + count, |request| {
+            if !self.deletes {
+                self.deadline.into_iter().for_each(|deadline| request.bulk_int(deadline));
+                request.bulk("FIELDS");
+                request.bulk_int(count);
+            }
+            self.names.iter().for_each(|name| request.bulk(name));
+        });
     }
 }
 
 pub fn expire(call: &mut Call, form: TimeForm) -> Outcome {
-    let now = call.keys.now_ms();
+    let (origin, now) = (call.keys.now_ms(), call.keys.expiry_ms());
     let hash = call.keys.write(call.key(1)).edit()?;
     let ExpireOptions { deadline, condition, names } =
-        ExpireOptions::parse(call.command, call.args, form, now)?;
+        ExpireOptions::parse(call.command, call.args, form, origin)?;
     let mut retiming = Retiming::new(hash, Some(deadline), now);
     call.reply.array(names.len());
     for name in names.iter() {
@@ -77,7 +90,7 @@ pub fn expire(call: &mut Call, form: TimeForm) -> Outcome {
 }
 
 pub fn persist(call: &mut Call) -> Outcome {
-    let now = call.keys.now_ms();
+    let now = call.keys.expiry_ms();
     let hash = call.keys.write(call.key(1)).edit()?;
     let names = options::only_fields(call.args)?;
     let mut retiming = Retiming::new(hash, None, now);
@@ -110,9 +123,10 @@ pub fn report(call: &mut Call, form: TimeForm) -> Outcome {
 }
 
 pub fn get(call: &mut Call) -> Outcome {
-    let now = call.keys.now_ms();
+    let (origin, now) = (call.keys.now_ms(), call.keys.expiry_ms());
     let mut hash = call.keys.write(call.key(1)).edit::<Hash>()?;
-    let AccessOptions { change, fields, .. } = AccessOptions::parse(call.command, call.args, now)?;
+    let AccessOptions { change, fields, .. } =
+        AccessOptions::parse(call.command, call.args, origin)?;
     if let Some(hash) = &mut hash {
         hash.expire_fields(now, Fields::Named(fields));
         if change == Some(Change::Persist) {
@@ -134,9 +148,9 @@ pub fn get(call: &mut Call) -> Outcome {
 }
 
 pub fn set(call: &mut Call) -> Outcome {
-    let now = call.keys.now_ms();
+    let (origin, now) = (call.keys.now_ms(), call.keys.expiry_ms());
     let AccessOptions { change, must_exist, fields } =
-        AccessOptions::parse(call.command, call.args, now)?;
+        AccessOptions::parse(call.command, call.args, origin)?;
     let mut hash = call.keys.write(call.key(1)).edit_or_create::<Hash>()?;
     let allowed = must_exist.is_none_or(|must_exist| {
         (0..fields.len()).step_by(2).all(|at| {
@@ -147,6 +161,13 @@ pub fn set(call: &mut Call) -> Outcome {
     if allowed {
         let old = if change.is_some() { OldDeadline::Keep } else { OldDeadline::Clear };
         write::set_pairs(&mut hash, fields, old, limits(call.config));
+        if change == Some(Change::Keep) {
+            write::log_keeping_deadlines(&mut hash, fields.len() / 2, |request| {
+                request.arguments(fields)
+            });
+        } else {
+            hash.log("HSET", fields.len(), |request| request.arguments(fields));
+        }
         if let Some(Change::To(deadline)) = change {
             let mut retiming = Retiming::new(Some(hash), Some(deadline), now);
             fields.pairs().for_each(|(name, _)| _ = retiming.apply(name));

@@ -3,10 +3,12 @@
 use super::{limits, options};
 use crate::command::{Call, Outcome};
 use crate::keyspace::{Access, Edit, Event, Fields};
-use crate::resp::{Args, Error};
+use crate::resp::{Args, Error, Reply};
 use crate::text::long_double::LongDouble;
 use crate::text::number;
 use crate::value::hash::{Hash, Limits, OldDeadline};
+
+const FLOAT_EVENT: &str = "hincrbyfloat";
 
 /// Stores names and values, and returns how many of the fields are new.
 #[inline]
@@ -17,6 +19,19 @@ pub fn set_pairs(hash: &mut Edit<Hash>, pairs: Args, old: OldDeadline, limits: L
     let added = pairs.filter(|(name, value)| target.set(name, value, old, limits)).count();
     hash.changed(Event::Hash("hset"), count);
     added
+}
+
+/// Logs `count` fields, whose names and values `pairs` writes, as stored with their deadlines kept.
+pub fn log_keeping_deadlines(hash: &mut Edit<Hash>, count: usize, pairs: impl FnOnce(&mut Reply)) {
+    if hash.next_deadline().is_none() {
+        return hash.log("HSET", count * 2, pairs);
+    }
+    hash.log("HSETEX", 3 + count * 2, |request| {
+        request.bulk("KEEPTTL");
+        request.bulk("FIELDS");
+        request.bulk_int(count);
+        pairs(request);
+    });
 }
 
 #[inline]
@@ -50,6 +65,13 @@ fn update<T: AsRef<[u8]>>(
         let mut hash = slot.edit_or_create::<Hash>()?;
         hash.set(name.at(0), value.as_ref(), OldDeadline::Keep, limits(call.config));
         hash.changed(Event::Hash(event), 1);
+        // Long doubles differ between machines.
+        if event == FLOAT_EVENT {
+            log_keeping_deadlines(&mut hash, 1, |request| {
+                request.arguments(name);
+                request.bulk(value);
+            });
+        }
     }
     Ok(new)
 }
@@ -79,7 +101,7 @@ pub fn add_float(call: &mut Call) -> Outcome {
     if !increment.is_finite() {
         return Err(Error::fixed("ERR value is NaN or Infinity"));
     }
-    let sum = update(call, "hincrbyfloat", |old| {
+    let sum = update(call, FLOAT_EVENT, |old| {
         let old = old.map_or(Some(LongDouble::ZERO), LongDouble::parse);
         let sum = old.ok_or(Error::fixed("ERR hash value is not a float"))? + increment;
         if !sum.is_finite() {
@@ -104,6 +126,7 @@ fn remove_all(
     }
     if let Some(mut hash) = hash.filter(|_| removed > 0) {
         hash.changed(Event::Hash("hdel"), removed);
+        hash.log("HDEL", names.len(), |request| request.arguments(names));
     }
     removed
 }
@@ -118,7 +141,7 @@ pub fn delete(call: &mut Call) -> Outcome {
 }
 
 pub fn take(call: &mut Call) -> Outcome {
-    let now = call.keys.now_ms();
+    let now = call.keys.expiry_ms();
     let mut hash = call.keys.write(call.key(1)).edit::<Hash>()?;
     let names = options::only_fields(call.args)?;
     if let Some(hash) = &mut hash {

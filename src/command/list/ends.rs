@@ -93,7 +93,8 @@ fn pop_first(
     count: Option<usize>,
 ) -> Result<bool, Error> {
     let limit = limit(call);
-    pop::from_first_key(call, keys, |list, name, reply| {
+    let effect = if end == End::Left { "LPOP" } else { "RPOP" };
+    pop::from_first_key(call, keys, (effect, count), |list, name, reply| {
         reply.array(2);
         reply.bulk(name);
         pop_into(reply, list, end, count, limit);
@@ -160,7 +161,15 @@ pub fn move_now(call: &mut Call, from: End, to: End) -> Outcome {
 
 pub fn move_or_wait(call: &mut Call, from: End, to: End) -> Outcome {
     let timeout = pop::timeout(call, call.args.len() - 1)?;
-    if !move_element(call, from, to)? {
+    if move_element(call, from, to)? {
+        // The plain command's name lacks the B, and its arguments the timeout.
+        let (name, args) = (&call.args.at(0)[1..], call.args.slice(1..call.args.len() - 1));
+        call.keys.log_with(|request| {
+            request.array(1 + args.len());
+            request.bulk(name);
+            request.arguments(args);
+        });
+    } else {
         call.block(1..2, Type::List, timeout, Reply::null);
     }
     Ok(())

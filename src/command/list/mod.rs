@@ -175,7 +175,7 @@ fn signed_count(call: &Call, index: usize) -> Result<i64, Error> {
 }
 
 #[inline(always)]
-fn write_element(reply: &mut Reply, element: Element) {
+pub(super) fn write_element(reply: &mut Reply, element: Element) {
     match element {
         Element::Text(text) => reply.bulk(text),
         Element::Integer(integer) => reply.bulk_int(integer),

@@ -78,12 +78,21 @@ pub fn pop(call: &mut Call) -> Outcome {
         (None, None) => call.reply.null(),
         (Some(_), None) | (Some(0), _) => call.reply.set(0),
         (None, Some(mut set)) => {
+            let mark = call.reply.mark();
             set.pop(|member| call.reply.bulk(member));
+            set.log("SREM", 1, |request| request.encoded(call.reply.since(mark)));
             set.changed(Event::Set("spop"), 1);
         }
         (Some(count), Some(mut set)) => {
             let count = count.min(set.len());
+            call.reply.set(count);
+            let mark = call.reply.mark();
             pop_many(&mut set, count, limits(call.config), call.reply);
+            if set.is_empty() {
+                set.log("DEL", 0, |_| ());
+            } else {
+                set.log("SREM", count, |request| request.encoded(call.reply.since(mark)));
+            }
             // Redis reads the key again to list a whole set.
             set.stats().hits += u64::from(set.is_empty());
             set.changed(Event::Set("spop"), count);
@@ -95,12 +104,11 @@ pub fn pop(call: &mut Call) -> Outcome {
 fn pop_many(set: &mut Set, count: usize, limits: Limits, reply: &mut Reply) {
     let survivors = set.len() - count;
     if survivors * TAKEN_PER_SURVIVOR > count {
-        reply.set(count);
         return (0..count).for_each(|_| set.pop(|member| reply.bulk(member)));
     }
     let mut taken = mem::replace(set, set.empty_like());
     (0..survivors).for_each(|_| taken.pop(|member| _ = set.insert(member, limits)));
-    write_members(Some(&taken), reply);
+    taken.iter().for_each(|member| reply.bulk(member));
     reclaim::defer(taken.into_garbage());
 }
 

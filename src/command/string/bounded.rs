@@ -93,7 +93,7 @@ fn add_within<N: Number>(call: &mut Call, increment: N, options: &Options) -> Ou
     if options.first_deadline_only && options.expiry.is_none() {
         return Err(Error::fixed("ERR ENX flag requires an expiration"));
     }
-    let (deadline, now) = (Expiry::deadline(options.expiry, call)?, call.keys.now_ms());
+    let (deadline, now) = (Expiry::deadline(options.expiry, call)?, call.keys.expiry_ms());
     let mut slot = call.keys.write(call.key(1));
     let old = N::stored(&slot)?;
     let new = match old.plus(increment) {
@@ -109,7 +109,7 @@ fn add_within<N: Number>(call: &mut Call, increment: N, options: &Options) -> Ou
     let retimes = options.expiry.is_some() && !(options.first_deadline_only && current.is_some());
     match deadline {
         _ if !retimes || current.or(deadline).is_none() => new.store(&mut slot, current),
-        Some(deadline) if deadline <= now => _ = slot.delete(),
+        Some(deadline) if deadline <= now => _ = slot.delete_and_log(),
         _ => {
             new.store(&mut slot, deadline);
             slot.changed(if deadline.is_some() { Event::EXPIRE } else { Event::PERSIST }, 0);
@@ -167,6 +167,7 @@ impl Number for i64 {
 
     fn store(self, slot: &mut Slot, deadline: Option<i64>) {
         slot.set(Value::Int(self), deadline, counter::INCRBY);
+        slot.log_string(|request| request.bulk_int(self));
     }
 
     fn write(self, reply: &mut Reply) {
@@ -201,7 +202,9 @@ impl Number for LongDouble {
     }
 
     fn store(self, slot: &mut Slot, deadline: Option<i64>) {
-        slot.set(Value::Text(self.to_text()[..].into()), deadline, counter::INCRBYFLOAT);
+        let text = self.to_text();
+        slot.set(Value::Text(text[..].into()), deadline, counter::INCRBYFLOAT);
+        slot.log_string(|request| request.bulk(text));
     }
 
     fn write(self, reply: &mut Reply) {

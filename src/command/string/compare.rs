@@ -54,7 +54,7 @@ pub fn digest(call: &mut Call) -> Outcome {
 
 pub fn delex(call: &mut Call) -> Outcome {
     let deleted = match call.args.len() {
-        2 => call.keys.write(call.key(1)).delete(),
+        2 => call.keys.write(call.key(1)).delete_and_log(),
         4 => delete_if_passing(call)?,
         _ => return Err(call.command.wrong_arity()),
     };
@@ -72,5 +72,5 @@ fn delete_if_passing(call: &mut Call) -> Result<bool, Error> {
     }
     let test = Test::from_option(call.args.at(2))
         .ok_or(Error::fixed("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE"))?;
-    Ok(test.passes(string, call.args.at(3))? && slot.delete())
+    Ok(test.passes(string, call.args.at(3))? && slot.delete_and_log())
 }

@@ -46,6 +46,7 @@ pub fn incrbyfloat(call: &mut Call) -> Outcome {
     }
     let text = sum.to_text();
     slot.set(Value::Text(text[..].into()), slot.deadline(), INCRBYFLOAT);
+    slot.log_string(|request| request.bulk(&text));
     call.reply.bulk(text);
     Ok(())
 }

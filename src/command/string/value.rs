@@ -23,21 +23,20 @@ pub fn mget(call: &mut Call, at: usize) -> bool {
 pub fn getdel(call: &mut Call) -> Outcome {
     let mut slot = call.keys.open(call.key(1), Access::Read);
     call.reply.string(slot.string()?);
-    slot.delete();
+    slot.delete_and_log();
     Ok(())
 }
 
 pub fn getex(call: &mut Call) -> Outcome {
     let Options { expiry, .. } = Options::parse(call.args, 2, Grammar::GetEx)?;
-    let (deadline, now) = (Expiry::deadline(expiry, call), call.keys.now_ms());
+    let deadline = Expiry::deadline(expiry, call);
     let mut slot = call.keys.open(call.key(1), Access::Read);
     call.reply.string(slot.string()?);
     if slot.exists() && expiry.is_some() {
         // A bad time is an error only once the key is known to be a string.
         match deadline? {
-            Some(deadline) if deadline <= now => _ = slot.delete(),
             None if slot.deadline().is_none() => {}
-            deadline => slot.set_deadline(deadline),
+            deadline => slot.retime(deadline),
         }
     }
     Ok(())
@@ -76,7 +75,7 @@ pub fn setex(call: &mut Call, form: TimeForm) -> Outcome {
 
 /// Returns whether the conditions held. The only reply that it writes is GET's.
 fn store(call: &mut Call, value_at: usize, options: &Options) -> Result<bool, Error> {
-    let (deadline, now) = (Expiry::deadline(options.expiry, call)?, call.keys.now_ms());
+    let (deadline, now) = (Expiry::deadline(options.expiry, call)?, call.keys.expiry_ms());
     let value = call.value(value_at);
     let access = if options.get { Access::Read } else { Access::Write };
     let mut slot = call.keys.open(call.key(1), access);
@@ -93,7 +92,10 @@ fn store(call: &mut Call, value_at: usize, options: &Options) -> Result<bool, Er
         }
     }
     match deadline {
-        Some(deadline) if deadline <= now => _ = slot.delete(),
+        Some(deadline) if deadline <= now => {
+            slot.delete_and_log();
+            return Ok(true);
+        }
         Some(_) => {
             slot.set(value, deadline, SET);
             slot.changed(Event::EXPIRE, 0);
@@ -101,6 +103,7 @@ fn store(call: &mut Call, value_at: usize, options: &Options) -> Result<bool, Er
         None if options.expiry == Some(Expiry::Keep) => slot.set(value, slot.deadline(), SET),
         None => slot.set(value, None, SET),
     }
+    slot.log_string(|request| request.arguments(call.args.slice(value_at..value_at + 1)));
     Ok(true)
 }
 
@@ -148,6 +151,7 @@ fn store_pairs(call: &mut Call, pairs: Range<usize>, options: &Options) -> Outco
         } else {
             slot.set(value, slot.deadline().filter(|_| options.expiry == Some(Expiry::Keep)), SET);
         }
+        slot.log_string(|request| request.arguments(call.args.slice(at + 1..at + 2)));
     }
     call.reply.flag(allowed);
     Ok(())

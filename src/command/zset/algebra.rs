@@ -239,10 +239,24 @@ pub fn list(call: &mut Call, operation: Operation) -> Outcome {
 
 pub fn store(call: &mut Call, operation: Operation) -> Outcome {
     let command = (call.command.name, call.args.from(2));
-    let result = Request::parse(call.keys, command, operation, Output::Store)?.compute(operation);
+    let request = Request::parse(call.keys, command, operation, Output::Store)?;
+    let (result, counts) = (request.compute(operation), request.aggregate == Aggregate::Count);
     let set = SortedSet::from_sorted(result.iter().map(entry_of), limits(call.config));
     call.reply.count(set.len());
-    call.keys.write(call.key(1)).set_collection(set, Event::SortedSet(call.command.name));
+    let mut slot = call.keys.write(call.key(1));
+    // Valkey has no AGGREGATE COUNT, so its result is logged.
+    if counts && slot.exists() {
+        slot.log("DEL", 0, |_| ());
+    }
+    if counts && !set.is_empty() {
+        slot.log("ZADD", set.len() * 2, |request| {
+            for entry in set.iter() {
+                request.bulk(&*number::format_f64(entry.score));
+                request.bulk(entry.member);
+            }
+        });
+    }
+    slot.set_collection(set, Event::SortedSet(call.command.name));
     Ok(())
 }
 

@@ -10,9 +10,13 @@ use crate::value::{Collection, Type};
 
 const SIDES: &[(&str, Order)] = &[("min", Order::Ascending), ("max", Order::Descending)];
 
+fn plain_name(order: Order) -> &'static str {
+    if order == Order::Ascending { "zpopmin" } else { "zpopmax" }
+}
+
 fn remove_from_end(mut set: Edit<SortedSet>, order: Order, count: usize) {
     let ranks = take_from_end(0..set.len(), order, 0, count);
-    remove_ranks(&mut set, ranks, if order == Order::Ascending { "zpopmin" } else { "zpopmax" });
+    remove_ranks(&mut set, ranks, plain_name(order));
 }
 
 fn take(set: Edit<SortedSet>, order: Order, count: usize, shape: Shape, reply: &mut Reply) {
@@ -39,14 +43,16 @@ pub fn from_key(call: &mut Call, order: Order) -> Outcome {
 pub fn or_wait(call: &mut Call, order: Order) -> Outcome {
     let keys = 1..call.args.len() - 1;
     let timeout = pop::timeout(call, keys.end)?;
-    let popped = pop::from_first_key(call, keys.clone(), |set: Edit<SortedSet>, key, reply| {
-        let entry = set.at(take_from_end(0..set.len(), order, 0, 1).start);
-        reply.array(3);
-        reply.bulk(key);
-        reply.bulk(entry.member);
-        reply.double(entry.score);
-        remove_from_end(set, order, 1);
-    })?;
+    let effect = (plain_name(order), None);
+    let popped =
+        pop::from_first_key(call, keys.clone(), effect, |set: Edit<SortedSet>, key, reply| {
+            let entry = set.at(take_from_end(0..set.len(), order, 0, 1).start);
+            reply.array(3);
+            reply.bulk(key);
+            reply.bulk(entry.member);
+            reply.double(entry.score);
+            remove_from_end(set, order, 1);
+        })?;
     if !popped {
         call.block(keys, Type::SortedSet, timeout, Reply::null_array);
     }
@@ -54,7 +60,8 @@ pub fn or_wait(call: &mut Call, order: Order) -> Outcome {
 }
 
 fn take_from_any(call: &mut Call, request: &MultiPop<Order>) -> Result<bool, Error> {
-    pop::from_first_key(call, request.keys.clone(), |set, key, reply| {
+    let effect = (plain_name(request.side), Some(request.count));
+    pop::from_first_key(call, request.keys.clone(), effect, |set, key, reply| {
         reply.array(2);
         reply.bulk(key);
         take(set, request.side, request.count, Shape::Pairs, reply);

@@ -150,6 +150,7 @@ fn populate(_: &Server, call: &mut Call) -> Outcome {
                 value.resize(size, 0);
             }
             slot.set(Value::string(&value), None, Event::String("set"));
+            slot.log_string(|request| request.bulk(value));
         }
     }
     call.reply.ok();

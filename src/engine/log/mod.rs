@@ -10,14 +10,21 @@ use smallvec::SmallVec;
 
 use super::Engine;
 use super::batch::Batch;
+use crate::command::{Command, Flags};
 use crate::keyspace::{Effect, Keyspace};
-use crate::resp::{Cursor, Reply};
+use crate::resp::{Cursor, Error, Reply};
 use crate::sync::lock;
+
+/// With this many bytes waiting for the writer, no more commands are taken.
+const PENDING_LIMIT: usize = 16 << 20;
 
 pub struct Log {
     recording: AtomicBool,
     failing: AtomicBool,
     has_pending: AtomicBool,
+    congested: AtomicBool,
+    /// What writes are refused with while the log is failing.
+    refusal: Mutex<Option<Error>>,
     /// Every effect up to this ticket is written.
     cleared: AtomicU64,
     state: Mutex<State>,
@@ -124,8 +131,9 @@ impl State {
 
 impl Default for Log {
     fn default() -> Self {
-        let (recording, failing, has_pending, state) = Default::default();
-        Self { recording, failing, has_pending, cleared: AtomicU64::new(u64::MAX), state }
+        let (recording, failing, has_pending, congested, refusal, state) = Default::default();
+        let cleared = AtomicU64::new(u64::MAX);
+        Self { recording, failing, has_pending, congested, refusal, cleared, state }
     }
 }
 
@@ -144,6 +152,24 @@ impl Log {
     #[inline]
     pub fn is_failing(&self) -> bool {
         self.failing.load(Acquire)
+    }
+
+    /// Whether the writer is so far behind that commands should wait.
+    #[inline]
+    pub fn is_congested(&self) -> bool {
+        self.congested.load(Acquire) && !self.is_failing()
+    }
+
+    /// The error that a command gets because the log is failing, if any.
+    #[inline]
+    pub fn refusal(&self, command: &Command) -> Option<Error> {
+        let is_refused = || command.flags.contains(Flags::WRITE) || command.name == "ping";
+        (self.is_failing() && is_refused()).then(|| lock(&self.refusal).clone()).flatten()
+    }
+
+    /// The ticket up to which every effect is written.
+    pub fn cleared(&self) -> u64 {
+        self.cleared.load(Acquire)
     }
 
     /// Whether replies from the batch with this ticket may be sent. While the log is failing, only
@@ -211,8 +237,15 @@ impl Engine {
         self.update_log(|state| state.first_taken = None);
     }
 
-    pub fn set_log_failing(&self, failing: bool) {
-        self.log.failing.store(failing, Release);
+    /// Has writes refused with this error, or accepted again.
+    pub fn set_log_failing(&self, refusal: Option<Error>) {
+        let mut current = lock(&self.log.refusal);
+        self.log.failing.store(refusal.is_some(), Release);
+        *current = refusal;
+        self.ring_all();
+    }
+
+    pub fn ring_all(&self) {
         (0..self.shards()).for_each(|core| self.doorbell(core).ring());
     }
 
@@ -243,9 +276,18 @@ impl Engine {
         };
         self.log.cleared.store(cleared, Release);
         self.log.has_pending.store(state.first_pending.is_some(), Release);
+        let congested = state.pending.len() > PENDING_LIMIT;
+        let eased = self.log.congested.load(Acquire) && !congested;
+        self.log.congested.store(congested, Release);
         let woken: SmallVec<[_; 8]> =
             state.sleepers.extract_if(.., |(_, ticket)| *ticket <= cleared).collect();
         drop(state);
         woken.into_iter().for_each(|(core, _)| self.doorbell(core).ring());
+        if eased {
+            self.ring_all();
+        }
     }
 }
+
+#[cfg(test)]
+mod tests;

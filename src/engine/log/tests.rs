@@ -1,0 +1,100 @@
+use std::sync::Arc;
+
+use super::*;
+use crate::command::{Call, Host, Outcome, ServerCommand};
+use crate::config::Config;
+use crate::engine::{Clock, Doorbell, Worker};
+use crate::resp::Parser;
+use crate::session::Session;
+
+struct NoHost;
+
+impl Host for NoHost {
+    fn run(&self, command: ServerCommand, _: &mut Call) -> Outcome {
+        panic!("{command:?} was not sent")
+    }
+}
+
+/// An engine whose log records from ticket 1 on.
+fn engine(shards: usize) -> Arc<Engine> {
+    let doorbells = (0..shards).map(|_| Doorbell::new(|| ())).collect();
+    let engine = Engine::new(Config { shards, ..Config::default() }, doorbells);
+    let mut keys = Keyspace::new(shards);
+    keys.begin_batch(1, 0, false);
+    assert_eq!(engine.log.cut(&keys), 0);
+    Arc::new(engine)
+}
+
+/// The pending commands' words, without their framing.
+fn take(engine: &Engine) -> String {
+    let mut bytes = Reply::default();
+    engine.log.take(&mut bytes);
+    let lines = str::from_utf8(bytes.since(0)).unwrap().lines();
+    lines.filter(|line| !line.starts_with(['*', '$'])).collect::<Vec<_>>().join(" ")
+}
+
+fn finish(engine: &Engine, ticket: u64, effects: &[(usize, &str)]) {
+    let mut merged = Merged::default();
+    for &(db, key) in effects {
+        merged.enter(db);
+        merged.bytes.bulks(["DEL", key]);
+    }
+    engine.append_to_log(ticket, &mut merged);
+}
+
+#[test]
+fn batches_join_in_ticket_order_and_clear_only_once_written() {
+    let engine = engine(1);
+    finish(&engine, 4, &[(1, "d")]);
+    finish(&engine, 2, &[(0, "b"), (1, "c")]);
+    assert!(!engine.log.has_pending());
+    finish(&engine, 1, &[]);
+    assert_eq!(
+        (take(&engine).as_str(), engine.log.cleared()),
+        ("SELECT 0 DEL b SELECT 1 DEL c", 1)
+    );
+    finish(&engine, 3, &[]);
+    finish(&engine, 5, &[]);
+    assert_eq!(engine.log.cleared(), 1);
+    engine.acknowledge_log();
+    assert_eq!((take(&engine).as_str(), engine.log.cleared()), ("DEL d", 3));
+    engine.acknowledge_log();
+    assert_eq!(engine.log.cleared(), 5);
+}
+
+#[test]
+fn only_writers_wait_for_a_failing_log() {
+    let engine = engine(1);
+    finish(&engine, 1, &[(0, "a")]);
+    assert!(!engine.log.clears(1, false));
+    engine.set_log_failing(Some(Error::fixed("MISCONF")));
+    assert!(engine.log.clears(1, false) && !engine.log.clears(1, true));
+}
+
+#[test]
+fn a_full_log_is_congested_until_it_is_written() {
+    let engine = engine(1);
+    finish(&engine, 1, &[(0, &"k".repeat(PENDING_LIMIT))]);
+    assert!(engine.log.is_congested());
+    engine.log.take(&mut Reply::default());
+    engine.acknowledge_log();
+    assert!(!engine.log.is_congested());
+}
+
+#[test]
+fn parts_merge_in_command_order_at_any_shard_count() {
+    for shards in [1, 4] {
+        let engine = engine(shards);
+        let worker = |core| Worker::new(Arc::clone(&engine), Arc::new(NoHost), core);
+        let mut workers: Vec<_> = (0..shards).map(worker).collect();
+        let input =
+            "SET a 1\nGET a\nMSET b 2 c 3 d 4\nDEL x\nSELECT 3\nSET e 5\nDEL e y\nSET f 6\n";
+        let (session, mut input) = (Arc::new(Session::default()), input.as_bytes());
+        workers[0].feed(&session, &mut Parser::default(), &mut input);
+        workers[0].submit();
+        workers.iter_mut().for_each(|worker| worker.begin_turn(Clock::now()));
+        let expected = "SELECT 0 SET a 1 MULTI MSET b 2 MSET c 3 MSET d 4 EXEC \
+                        SELECT 3 SET e 5 DEL e SET f 6";
+        assert_eq!(take(&engine), expected);
+    }
+}
