@@ -51,7 +51,7 @@ pub enum Blocking {
 
 impl<'a> Call<'a> {
     /// Runs the command and writes its reply, which may be an error.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self) {
         let mark = self.reply.mark();
         if let Err(error) = self.dispatch() {
@@ -191,7 +191,7 @@ impl Gather {
 
 impl Reply {
     /// A stored string, or null.
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self, string: Option<Str>) {
         match string {
             Some(Str::Text(bytes)) => self.bulk(bytes),

@@ -130,7 +130,7 @@ impl Table {
         table
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, name: &[u8]) -> Option<&Command> {
         let wanted = signature(name);
         probe(wanted)
@@ -147,13 +147,13 @@ pub fn all() -> &'static [Command] {
     &TABLE.commands
 }
 
-#[inline]
+#[inline(always)]
 pub fn find(name: &[u8]) -> Option<&'static Command> {
     TABLE.find(name)
 }
 
 /// The command or subcommand that `args` calls, whatever its arity.
-#[inline]
+#[inline(always)]
 pub fn identify(args: Args) -> Result<&'static Command, Error> {
     let command = find(args.at(0)).ok_or_else(|| unknown_command(args))?;
     if command.subcommands.is_empty() || args.len() == 1 {
@@ -166,7 +166,7 @@ pub fn identify(args: Args) -> Result<&'static Command, Error> {
 }
 
 /// The command that `args` calls, if it takes that many arguments.
-#[inline]
+#[inline(always)]
 pub fn resolve(args: Args) -> Result<&'static Command, Error> {
     let command = identify(args)?;
     debug_assert!(command.arity == -2 || !matches!(command.handler, Handler::Container));

@@ -8,6 +8,7 @@ mod deliver;
 mod log;
 mod order;
 mod plan;
+mod prefetch;
 mod run;
 mod submit;
 mod worker;

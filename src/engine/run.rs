@@ -9,22 +9,20 @@ use smallvec::SmallVec;
 use super::batch::{Batch, Job, Op, Output, Task};
 use super::log::Merged;
 use super::order::{Gathering, Runner};
+use super::prefetch::{Prefetcher, STRIDE};
 use super::{CachedConfig, Engine};
-use crate::command::{Blocking, Call, Categories, Command, Host};
-use crate::keyspace::{Cause, Entry, Keyspace, Shard};
-use crate::memory;
+use crate::command::{Blocking, Call, Command, Host};
+use crate::keyspace::{Cause, Keyspace, Shard};
+
 use crate::resp::{Args, Reply};
 use crate::session::{Session, SessionFlags, Turn, Wait};
 use crate::sync::lock;
-use crate::value::Keyed;
 
 /// How much of a turn a core gives to other cores' resting shards. Waking a core costs about as
 /// much, so longer work is better done at home, in parallel.
 const GUEST_BUDGET: Duration = Duration::from_micros(30);
 /// How long a core runs jobs before it sees to its sockets again.
 const TURN_BUDGET: Duration = Duration::from_micros(500);
-/// How many ops have their cache misses overlapped.
-const PREFETCH_GROUP: usize = 32;
 
 pub(super) struct Executor {
     engine: Arc<Engine>,
@@ -146,10 +144,9 @@ impl Executor {
         let output = &mut *lock(&part.output);
         self.keys.begin_batch(batch.ticket, batch.now_ms, self.engine.log.is_recording());
         self.keys.swap_effects(&mut output.effects);
-        for group in part.ops.chunks(PREFETCH_GROUP) {
-            if group.len() > 1 {
-                self.prefetch(batch, group.iter().map(|&index| &batch.ops[index as usize]));
-            }
+        let mut prefetcher = Prefetcher::new(batch, &part.ops, &self.keys);
+        for group in part.ops.chunks(STRIDE) {
+            prefetcher.advance(&self.keys);
             for &position in group {
                 self.run_op(batch, position, output);
                 output.end_reply();
@@ -160,28 +157,6 @@ impl Executor {
             }
         }
         self.keys.swap_effects(&mut output.effects);
-    }
-
-    /// A lookup misses the cache three times in a row: control bytes, slot, entry. Taking a group
-    /// through one step at a time lets the misses of each step overlap.
-    #[inline]
-    fn prefetch<'a>(&self, batch: &Batch, ops: impl Iterator<Item = &'a Op> + Clone) {
-        let ops = ops.filter(|op| op.key_at != 0);
-        let mut categories = Categories::empty();
-        let mut slots = [None::<&Entry>; PREFETCH_GROUP];
-        for (slot, op) in slots.iter_mut().zip(ops.clone()) {
-            categories |= op.command.map_or(Categories::empty(), |command| command.categories);
-            *slot = self.keys.candidate(op.db as usize, op.hash);
-            slot.inspect(|&entry| memory::prefetch(entry));
-        }
-        slots.into_iter().flatten().for_each(Entry::prefetch);
-        // Hashes and sets miss again on the way to the element that follows the key.
-        if categories.intersects(Categories::HASH | Categories::SET) {
-            for (entry, op) in slots.into_iter().zip(ops) {
-                let element = op.args(&batch.args).get(op.key_at as usize + 1);
-                entry.inspect(|entry| entry.prefetch_element(element.unwrap_or_default()));
-            }
-        }
     }
 
     #[inline]

@@ -88,9 +88,11 @@ impl Keyspace {
         self.shards.iter_mut().flatten().map(Box::as_mut)
     }
 
+    /// The table that holds keys with this hash.
     #[inline]
-    fn shard_for(&self, hash: u64) -> Option<&Shard> {
-        self.shards[Key::shard_of(hash, self.shards.len())].as_deref()
+    pub fn table_for(&self, db: usize, hash: u64) -> &Table {
+        let shard = self.shards[Key::shard_of(hash, self.shards.len())].as_ref();
+        &shard.expect("the command declared this key").dbs[db].table
     }
 
     /// The batch's timestamp, in Unix milliseconds: the only clock that commands read.
@@ -140,7 +142,7 @@ impl Keyspace {
         self.open(key, Access::Read).into_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read_string<'a>(&'a mut self, key: Key<'a>) -> Result<Option<Str<'a>>, Error> {
         self.open(key, Access::Read).into_string()
     }
@@ -153,14 +155,7 @@ impl Keyspace {
     /// A key that this command has already opened. Several can be held at once this way.
     #[inline]
     pub fn peek(&self, key: Key) -> Option<&Entry> {
-        let shard = self.shard_for(key.hash).expect("the command declared this key");
-        shard.dbs[self.round.db].table.dict().get(key)
-    }
-
-    /// The entry most likely to have this hash, for prefetching.
-    #[inline]
-    pub fn candidate(&self, db: usize, hash: u64) -> Option<&Entry> {
-        self.shard_for(hash)?.dbs[db].table.dict().candidate(hash)
+        self.table_for(self.round.db, key.hash).dict().get(key)
     }
 
     /// Sends a connection a notice, which reaches it in this command's place in the order.

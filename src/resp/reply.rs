@@ -46,12 +46,12 @@ impl Reply {
     }
 
     /// Bytes that are RESP already.
-    #[inline]
+    #[inline(always)]
     pub fn encoded(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self, kind: u8, number: i64) {
         match number {
             0..10 => self.encoded(&[kind, b'0' + number as u8, b'\r', b'\n']),

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::dict::Prefetch;
 use super::hash::Hash;
 use super::list::List;
 use super::set::Set;
@@ -27,7 +28,7 @@ pub trait Collection: Clone + Default + Send + 'static {
     fn memory(&self, samples: usize) -> usize;
 
     /// Starts loading the memory that a command about `element` is likely to read.
-    fn prefetch(&self, _element: &[u8]) {}
+    fn prefetch(&self, _element: &[u8], _step: Prefetch) {}
 
     /// Frees a small value at once, and returns the steps that free a large one.
     fn into_garbage(self) -> Option<Garbage>;

@@ -3,6 +3,7 @@
 //! An item is one length byte and then its bytes. From 255 bytes up, the length byte is 255 and
 //! the real length follows in four more.
 
+use super::dict::Prefetch;
 use std::ops::Range;
 use std::{iter, mem};
 
@@ -206,13 +207,8 @@ impl Packed {
 
     /// Starts loading the first few cache lines; the CPU follows on from there by itself.
     #[inline]
-    pub fn prefetch(&self) {
-        self.0
-            .iter()
-            .step_by(64)
-            .take(8)
-            .chain(self.0.last())
-            .for_each(|byte| memory::prefetch(byte));
+    pub fn prefetch(&self, step: Prefetch) {
+        step.buffer(&self.0);
     }
 
     /// The heap bytes owned.

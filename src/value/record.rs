@@ -8,7 +8,7 @@ use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::{fmt, ptr, slice};
 
-use super::{Dict, Garbage, Key, Keyed, packed};
+use super::{Dict, Garbage, Keyed, packed};
 use crate::memory;
 
 /// Linux hands out no higher address unless asked to.
@@ -113,11 +113,6 @@ impl Record {
 }
 
 impl Dict<Record> {
-    #[inline]
-    pub fn prefetch(&self, key: &[u8]) {
-        self.candidate(Key::new(key).hash).inspect(|record| record.prefetch());
-    }
-
     /// The heap bytes of the tables and the records, judged from `samples` of them (0 for all).
     pub fn memory_with_records(&self, samples: usize) -> usize {
         let samples = if samples == 0 { self.len() } else { samples.min(self.len()) };

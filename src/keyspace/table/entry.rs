@@ -12,6 +12,7 @@ use std::slice;
 use super::slab::Slab;
 use crate::keyspace::reclaim;
 use crate::memory;
+use crate::value::dict::Prefetch;
 use crate::value::hash::Hash;
 use crate::value::list::List;
 use crate::value::set::Set;
@@ -414,8 +415,8 @@ impl Entry {
 
     /// See `Collection::prefetch`.
     #[inline]
-    pub fn prefetch_element(&self, element: &[u8]) {
-        by_kind!(self.shape().kind, T => self.object::<T>().prefetch(element), ());
+    pub fn prefetch_element(&self, element: &[u8], step: Prefetch) {
+        by_kind!(self.shape().kind, T => self.object::<T>().prefetch(element, step), ());
     }
 
     /// When the key expires, in Unix milliseconds.

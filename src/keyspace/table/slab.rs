@@ -11,8 +11,9 @@ use crate::memory;
 
 const STEP: usize = 4;
 /// Larger blocks come from the global allocator.
-const LARGEST: usize = 256;
-const PAGE_SIZE: usize = 4096;
+const LARGEST: usize = 192;
+/// The largest block that mimalloc aligns to its own size without allocating twice as much.
+const PAGE_SIZE: usize = 2048;
 const PAGE: Layout = match Layout::from_size_align(PAGE_SIZE, PAGE_SIZE) {
     Ok(layout) => layout,
     Err(_) => unreachable!(),
@@ -174,6 +175,21 @@ impl Drop for Slab {
                     page = next;
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_takes_no_more_than_its_size() {
+        for slab in &mut [(); 100].map(|()| Slab::default()) {
+            let block = slab.allocate(STEP).as_ptr();
+            // SAFETY: the first block lies just after the header of a live mimalloc allocation.
+            let usable = unsafe { mimalloc::usable_size(block.sub(size_of::<Page>())) };
+            assert_eq!(usable, PAGE_SIZE);
         }
     }
 }

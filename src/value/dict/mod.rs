@@ -1,11 +1,13 @@
 //! A hash table that never resizes all at once: a directory of small hashbrown tables, each
 //! covering a range of positions, split and merged one at a time (extendible hashing).
 
+mod prefetch;
 mod resize;
 #[cfg(test)]
 mod tests;
 
 use hashbrown::HashTable;
+pub use prefetch::Prefetch;
 
 use super::Key;
 use crate::memory;
@@ -42,6 +44,8 @@ pub struct Dict<T> {
 #[derive(Clone)]
 struct Segment<T> {
     table: HashTable<T>,
+    /// See `note_address`.
+    address: usize,
     /// The first position covered; its top `depth` bits are common to all the items.
     start: u32,
     depth: u8,
@@ -59,7 +63,7 @@ fn hash_of<T: Keyed>(item: &T) -> u64 {
 
 impl<T> Default for Dict<T> {
     fn default() -> Self {
-        let root = Segment { table: HashTable::new(), start: 0, depth: 0 };
+        let root = Segment { table: HashTable::new(), address: 0, start: 0, depth: 0 };
         Self { directory: vec![0], segments: vec![root], depth: 0, deepest: 1, len: 0 }
     }
 }
@@ -83,13 +87,13 @@ impl<T: Keyed> Dict<T> {
         self.directory[self.slot_at(Key::position_of(hash))] as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: Key) -> Option<Place> {
         self.find_by(key.hash, |item| item.key() == key.bytes)
     }
 
     /// Finds an item by its key's hash. `is_wanted` may also be shown items with other hashes.
-    #[inline]
+    #[inline(always)]
     pub fn find_by(&self, hash: u64, is_wanted: impl FnMut(&T) -> bool) -> Option<Place> {
         let segment = self.segment_for(hash);
         let bucket = self.segments[segment].table.find_bucket_index(hash, is_wanted)?;
@@ -126,7 +130,9 @@ impl<T: Keyed> Dict<T> {
         }
         self.len += 1;
         let entry = self.segments[segment].table.insert_unique(hash, item, hash_of);
-        Place { segment: segment as u32, bucket: entry.bucket_index() as u32 }
+        let bucket = entry.bucket_index();
+        self.segments[segment].note_address(Some(bucket));
+        Place { segment: segment as u32, bucket: bucket as u32 }
     }
 
     pub fn remove_at(&mut self, place: Place) -> T {
@@ -191,12 +197,6 @@ impl<T: Keyed> Dict<T> {
                 return Some(Place { segment: segment as u32, bucket: bucket as u32 });
             }
         }
-    }
-
-    /// The item most likely to have this hash, found without reading any item. Callers prefetch it.
-    #[inline]
-    pub fn candidate(&self, hash: u64) -> Option<&T> {
-        self.segments[self.segment_for(hash)].table.find(hash, |_| true)
     }
 
     /// The bytes that the tables take, apart from what the items point to.

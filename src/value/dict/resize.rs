@@ -57,6 +57,8 @@ impl<T: Keyed> Dict<T> {
             let half = if Key::position_of(hash) < start { &mut *low } else { &mut high };
             half.table.insert_unique(hash, item, hash_of);
         });
+        low.note_address(None);
+        high.note_address(None);
         if high.depth == self.depth {
             self.deepest += 2;
         }
@@ -70,8 +72,9 @@ impl<T: Keyed> Dict<T> {
         while let Some(buddy) = self.mergeable_buddy(index) {
             index = self.merge(index.min(buddy), index.max(buddy));
         }
-        let table = &mut self.segments[index].table;
-        table.shrink_to(table.len() * 2, hash_of);
+        let segment = &mut self.segments[index];
+        segment.table.shrink_to(segment.table.len() * 2, hash_of);
+        segment.note_address(None);
     }
 
     fn mergeable_buddy(&self, index: usize) -> Option<usize> {

@@ -24,7 +24,7 @@ fn remove(dict: &mut Numbers, number: u32) -> bool {
     dict.remove(Key::new(&number.to_be_bytes())).is_some()
 }
 
-fn filled(len: u32) -> Numbers {
+pub(super) fn filled(len: u32) -> Numbers {
     let mut dict = Numbers::default();
     (0..len).for_each(|number| assert!(add(&mut dict, number)));
     dict

@@ -8,6 +8,7 @@ mod small;
 #[cfg(test)]
 mod tests;
 
+use super::dict::Prefetch;
 use either::Either;
 use large::Large;
 use small::Small;
@@ -252,10 +253,10 @@ impl Collection for Hash {
     }
 
     #[inline]
-    fn prefetch(&self, name: &[u8]) {
+    fn prefetch(&self, name: &[u8], step: Prefetch) {
         match &self.0 {
-            Form::Small(small) => small.packed().prefetch(),
-            Form::Large(large) => large.fields().prefetch(name),
+            Form::Small(small) => small.packed().prefetch(step),
+            Form::Large(large) => large.fields().prefetch(Key::new(name).hash, step),
         }
     }
 

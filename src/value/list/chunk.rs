@@ -1,5 +1,6 @@
 //! A run of elements in one allocation, with free room at both ends.
 
+use crate::value::dict::Prefetch;
 use std::mem;
 use std::ops::Range;
 
@@ -39,6 +40,11 @@ pub(super) fn take<'a>(bytes: &mut &'a [u8], end: End) -> Option<Element<'a>> {
 }
 
 impl Chunk {
+    #[inline]
+    pub fn prefetch(&self, step: Prefetch) {
+        step.buffer(&self.0);
+    }
+
     /// An empty chunk into which `room` bytes can be pushed at `end` without moving any.
     pub fn with_room(room: usize, end: End) -> Self {
         let mut chunk = Self(vec![0; memory::footprint(HEADER + room)].into());

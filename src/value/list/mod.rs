@@ -10,6 +10,7 @@ mod limit;
 #[cfg(test)]
 mod tests;
 
+use super::dict::Prefetch;
 use std::collections::vec_deque;
 use std::mem;
 
@@ -184,6 +185,13 @@ impl Collection for List {
         match &self.0 {
             Layout::Small(chunk) => chunk.memory(),
             Layout::Large(deque) => deque.memory(samples),
+        }
+    }
+
+    #[inline]
+    fn prefetch(&self, _element: &[u8], step: Prefetch) {
+        if let Layout::Small(chunk) = &self.0 {
+            chunk.prefetch(step);
         }
     }
 

@@ -5,6 +5,7 @@ mod member;
 #[cfg(test)]
 mod tests;
 
+use super::dict::Prefetch;
 use either::Either;
 pub use member::Member;
 use smallvec::SmallVec;
@@ -259,10 +260,10 @@ impl Collection for Set {
     }
 
     #[inline]
-    fn prefetch(&self, member: &[u8]) {
+    fn prefetch(&self, member: &[u8], step: Prefetch) {
         match &self.0 {
-            Form::Small(small) => small.prefetch(),
-            Form::Large(large) => large.prefetch(member),
+            Form::Small(small) => small.prefetch(step),
+            Form::Large(large) => large.prefetch(Key::new(member).hash, step),
         }
     }
 

@@ -10,6 +10,7 @@ use std::{mem, ptr};
 use super::tree::{Item, Tree};
 use super::{Entry, Order, score};
 use crate::memory;
+use crate::value::dict::Prefetch;
 use crate::value::record::Record;
 use crate::value::{Dict, Garbage, Key, Keyed};
 
@@ -112,6 +113,11 @@ impl Large {
     pub fn memory(&self) -> usize {
         let own = memory::footprint(size_of::<Self>());
         own + self.members.memory() + self.order.memory() + self.record_bytes
+    }
+
+    #[inline]
+    pub fn prefetch(&self, member: &[u8], step: Prefetch) {
+        self.members.prefetch(Key::new(member).hash, step);
     }
 
     #[inline]

@@ -9,6 +9,7 @@ mod small;
 mod tests;
 mod tree;
 
+use super::dict::Prefetch;
 use std::cmp::Ordering;
 use std::ops::Range;
 
@@ -270,6 +271,14 @@ impl Collection for SortedSet {
         match &self.0 {
             Layout::Small(small) => small.memory(),
             Layout::Large(large) => large.memory(),
+        }
+    }
+
+    #[inline]
+    fn prefetch(&self, member: &[u8], step: Prefetch) {
+        match &self.0 {
+            Layout::Small(small) => small.prefetch(step),
+            Layout::Large(large) => large.prefetch(member, step),
         }
     }
 

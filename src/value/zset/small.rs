@@ -4,6 +4,7 @@ use std::iter;
 use std::ops::Range;
 
 use super::{Entry, score};
+use crate::value::dict::Prefetch;
 use crate::value::packed::{Builder, Items, Packed};
 
 #[derive(Clone, Default)]
@@ -27,6 +28,11 @@ fn stored_score(entry: &Entry) -> score::Stored {
 }
 
 impl Small {
+    #[inline]
+    pub fn prefetch(&self, step: Prefetch) {
+        self.0.prefetch(step);
+    }
+
     pub fn len(&self) -> usize {
         self.0.len() / 2
     }

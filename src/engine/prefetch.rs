@@ -1,0 +1,76 @@
+//! A lookup misses the cache several times in a row, each miss giving the next address. Running
+//! each step a few ops ahead of the next lets the misses overlap one another and the real work.
+
+use super::batch::{Batch, Op};
+use crate::command::Categories;
+use crate::keyspace::Keyspace;
+
+use crate::value::dict::Prefetch;
+
+/// How many ops lie between one step and the next: enough work to cover a trip to memory.
+pub const STRIDE: usize = 8;
+/// How many strides ahead the first step runs.
+const LEAD: usize = 4;
+const COLLECTIONS: Categories =
+    Categories::LIST.union(Categories::HASH).union(Categories::SET).union(Categories::SORTEDSET);
+
+pub struct Prefetcher<'a> {
+    batch: &'a Batch,
+    positions: &'a [u32],
+    /// The stride that takes the first step next.
+    front: usize,
+    /// Those of the commands seen so far.
+    categories: Categories,
+}
+
+impl<'a> Prefetcher<'a> {
+    /// Gets ahead of the ops at `positions`.
+    #[inline]
+    pub fn new(batch: &'a Batch, positions: &'a [u32], keys: &Keyspace) -> Self {
+        // A lone op has nothing to overlap with.
+        let positions = if positions.len() > 1 { positions } else { &[] };
+        let mut prefetcher = Self { batch, positions, front: 0, categories: Categories::empty() };
+        (0..LEAD).for_each(|_| prefetcher.advance(keys));
+        prefetcher
+    }
+
+    #[inline(always)]
+    fn stride(&self, lag: usize) -> impl Iterator<Item = &'a Op> + use<'a> {
+        let (batch, stride) = (self.batch, self.front.checked_sub(lag));
+        let positions = stride.and_then(|stride| self.positions.chunks(STRIDE).nth(stride));
+        let ops = positions.unwrap_or_default().iter().map(move |&at| &batch.ops[at as usize]);
+        ops.filter(|op| op.key_at != 0)
+    }
+
+    /// Call before running each stride.
+    #[inline(never)]
+    pub fn advance(&mut self, keys: &Keyspace) {
+        let dict = |op: &Op| keys.table_for(op.db as usize, op.hash).dict();
+        for op in self.stride(0) {
+            self.categories |= op.command.map_or(Categories::empty(), |command| command.categories);
+            dict(op).prefetch(op.hash, Prefetch::Buckets);
+        }
+        for op in self.stride(1) {
+            dict(op).prefetch(op.hash, Prefetch::Item);
+        }
+        if self.categories.intersects(COLLECTIONS) {
+            for (lag, step) in [(2, Prefetch::Buckets), (3, Prefetch::Item)] {
+                for op in self.stride(lag) {
+                    let Some(entry) = dict(op).candidate(op.hash) else { continue };
+                    entry.prefetch_element(self.element(op), step);
+                }
+            }
+        }
+        self.front += 1;
+    }
+
+    /// The argument most likely to name a field or member: the one after the key, unless that is
+    /// a score.
+    fn element(&self, op: &Op) -> &'a [u8] {
+        let args = op.args(&self.batch.args).from(op.key_at as usize + 1);
+        let scored = op
+            .command
+            .is_some_and(|it| it.categories.contains(Categories::SORTEDSET | Categories::WRITE));
+        args.get(usize::from(scored)).or(args.get(0)).unwrap_or_default()
+    }
+}
