@@ -39,6 +39,11 @@ pub enum Find {
     Counted { at: usize, step: usize },
     /// Found by parsing the options; COMMAND INFO calls it unknown.
     Parsed(fn(Args) -> Range<usize>),
+    /// Found by parsing too. COMMAND INFO says that they are all that follows `word`, which
+    /// clients should look for from the argument `from`.
+    After { word: &'static str, from: isize, find: fn(Args) -> Range<usize> },
+    /// The argument at `at`, in the forms of the command where it is a key.
+    Optional { at: usize, is_key: fn(Args) -> bool },
 }
 
 impl KeySpec {
@@ -62,6 +67,19 @@ impl KeySpec {
         Self::new(flags, Find::Parsed(find))
     }
 
+    pub const fn after(
+        word: &'static str,
+        from: isize,
+        find: fn(Args) -> Range<usize>,
+        flags: &str,
+    ) -> Self {
+        Self::new(flags, Find::After { word, from, find })
+    }
+
+    pub const fn optional(at: usize, is_key: fn(Args) -> bool, flags: &str) -> Self {
+        Self::new(flags, Find::Optional { at, is_key })
+    }
+
     /// The indexes of the keys in arguments of the right arity, or nothing if they are malformed.
     #[inline]
     pub fn positions(&self, args: Args) -> Option<StepBy<Range<usize>>> {
@@ -74,7 +92,8 @@ impl KeySpec {
                 let count = usize::try_from(number::parse_i64(args.get(at)?)?).ok()?;
                 (at + 1..count.checked_mul(step)?.checked_add(at + 1)?, step)
             }
-            Find::Parsed(find) => (find(args), 1),
+            Find::Parsed(find) | Find::After { find, .. } => (find(args), 1),
+            Find::Optional { at, is_key } => (at..at + usize::from(is_key(args)), 1),
         };
         (range.end <= args.len()).then(|| range.step_by(step))
     }

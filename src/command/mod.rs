@@ -37,6 +37,8 @@ const FAMILIES: &[&Family] = &[
     &keys::inspect::OBJECT,
     &keys::inspect::MEMORY,
     &expire::FAMILY,
+    &dump::FAMILY,
+    &dump::CLUSTER_FAMILY,
     &list::FAMILY,
     &hash::FAMILY,
     &set::FAMILY,

@@ -128,7 +128,7 @@ settings! {
     rdb_key_save_delay: i32 = "0", Int(-I32 - 1, I32), hidden, no_effect;
     rdb_save_incremental_fsync: bool = "yes", YesNo, no_effect;
     rdbchecksum: bool = "yes", YesNo, immutable, no_effect;
-    rdbcompression: bool = "yes", YesNo, no_effect;
+    rdbcompression: bool = "yes", YesNo;
     sanitize_dump_payload: Choice = "no", OneOf("no yes clients"), no_effect;
     stop_writes_on_bgsave_error: bool = "yes", YesNo, no_effect;
 

@@ -111,6 +111,13 @@ impl<'a> Slot<'a> {
         }
     }
 
+    /// Gives the key the history of use that it had in a file or on another server.
+    pub fn set_usage(&mut self, usage: crate::rdb::Usage) {
+        if let (Some(place), crate::rdb::Usage::IdleSeconds(idle)) = (self.place, usage) {
+            self.db.table.touch(place, self.round.now_ms - i64::from(idle as u32) * 1000);
+        }
+    }
+
     /// The table, just before this key changes in it.
     #[inline]
     fn table_mut(&mut self) -> &mut Table {

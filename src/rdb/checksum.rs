@@ -26,6 +26,11 @@ impl Checksum {
         Self { crc, len: self.len + next.len }
     }
 
+    /// A writer that computes no checksum stores zeros.
+    pub(super) fn agrees_with(self, stored: &[u8]) -> bool {
+        stored == self.bytes() || stored.iter().all(|&byte| byte == 0)
+    }
+
     pub(super) fn bytes(self) -> [u8; 8] {
         self.crc.to_le_bytes()
     }

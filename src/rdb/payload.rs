@@ -40,7 +40,7 @@ impl<'a> Payload<'a> {
         let (summed, sum) = bytes.split_last_chunk::<CHECKSUM_LEN>().ok_or_else(cut)?;
         let (body, version) = summed.split_last_chunk::<VERSION_LEN>().ok_or_else(cut)?;
         let version = Version(u16::from_le_bytes(*version)).known().map_err(fail)?;
-        if check_sum && Checksum::of(summed).bytes() != *sum {
+        if check_sum && !Checksum::of(summed).agrees_with(sum) {
             return Err(fail(Fault::Checksum));
         }
         Ok(Self { body, version })

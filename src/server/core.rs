@@ -246,5 +246,6 @@ impl Core {
             self.ring.accept(listener, &self.server.listeners[listener]);
         }
         self.check_time_limits();
+        crate::command::dump::link::close_idle();
     }
 }

@@ -15,6 +15,7 @@ mod check;
 mod descriptions;
 mod families;
 mod guard;
+mod interchange;
 mod pair;
 mod pools;
 mod round;
@@ -69,14 +70,18 @@ fn compare_with_redis(subject: Launch) {
     assert!(culprits.is_empty(), "differences from Redis in {culprits:?}");
 }
 
-fn redis() -> Launch {
+fn peer(path: &str) -> PathBuf {
     let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let cache = || folder("XDG_CACHE_HOME").or(folder("HOME").map(|home| home.join(".cache")));
     let peers = folder("SKERRY_PEERS").or(cache().map(|cache| cache.join("skerry")));
-    let program = peers.expect("HOME is set").join("redis/bin/redis-server");
+    let program = peers.expect("HOME is set").join(path);
     assert!(program.exists(), "{} is missing: run tools/install-peers", program.display());
+    program
+}
+
+fn redis() -> Launch {
     // Redis notices a blocking command's timeout on its next tick, and SORT follows the locale.
-    Launch::program(program).flags(&["--hz", "500", "--locale-collate", "C"])
+    Launch::program(peer("redis/bin/redis-server")).flags(&["--hz", "500", "--locale-collate", "C"])
 }
 
 fn number_from_env(name: &str, default: u64) -> u64 {

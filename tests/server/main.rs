@@ -8,6 +8,7 @@ mod cases;
 mod config;
 mod expiry;
 mod introspection;
+mod migrate;
 mod ordering;
 mod protocol;
 mod scan;

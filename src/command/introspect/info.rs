@@ -40,6 +40,7 @@ pub fn write_key_flags(flags: KeyFlags, reply: &mut Reply) {
 fn fixed_key_range(keys: &[KeySpec]) -> [i64; 3] {
     let ranges = keys.iter().filter_map(|keys| match keys.find {
         Find::Range { first, last, step } => Some([first as i64, last as i64, step as i64]),
+        Find::Optional { at, .. } => Some([at as i64, at as i64, 1]),
         _ => None,
     });
     let merge = |[first, last, step]: [i64; 3], [next_first, next_last, _]: [i64; 3]| {
@@ -56,7 +57,13 @@ fn write_key_spec(keys: &KeySpec, reply: &mut Reply) {
         reply.bulk(step);
         reply.map(2);
         ["type", kind, "spec"].into_iter().for_each(|text| reply.bulk(text));
-        reply.map(fields.len());
+        match keys.find {
+            Find::After { word, .. } if kind == "keyword" => {
+                reply.map(fields.len() + 1);
+                [kind, word].into_iter().for_each(|text| reply.bulk(text));
+            }
+            _ => reply.map(fields.len()),
+        }
         for &(name, value) in fields {
             reply.bulk(name);
             reply.int(value as i64);
@@ -73,6 +80,14 @@ fn write_key_spec(keys: &KeySpec, reply: &mut Reply) {
             write_step("begin_search", "index", &[("index", at as isize)]);
             let fields = [("keynumidx", 0), ("firstkey", 1), ("keystep", step as isize)];
             write_step("find_keys", "keynum", &fields);
+        }
+        Find::Optional { at, .. } => {
+            write_step("begin_search", "index", &[("index", at as isize)]);
+            write_step("find_keys", "range", &[("lastkey", 0), ("keystep", 1), ("limit", 0)]);
+        }
+        Find::After { from, .. } => {
+            write_step("begin_search", "keyword", &[("startfrom", from)]);
+            write_step("find_keys", "range", &[("lastkey", -1), ("keystep", 1), ("limit", 0)]);
         }
         Find::Parsed(_) => {
             write_step("begin_search", "unknown", &[]);

@@ -169,7 +169,7 @@ impl<R: Read> Reader<R> {
     fn verify(&mut self, bytes: &[u8]) -> Result<(), Error> {
         let (summed, stored) = bytes.split_at(bytes.len() - if self.is_over { 8 } else { 0 });
         self.checksum.update(summed);
-        if stored.iter().any(|&byte| byte != 0) && stored != self.checksum.bytes() {
+        if !self.checksum.agrees_with(stored) {
             return Err(Error::at(self.offset - 8, Fault::Checksum));
         }
         Ok(())

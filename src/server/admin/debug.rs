@@ -70,6 +70,15 @@ const SUBCOMMANDS: &[Subcommand] = &[
         arguments: 1..=1,
         run: sleep,
     },
+    Subcommand {
+        help: ["set-skip-checksum-validation", "<0 | 1>", "With 1, RESTORE takes any checksum."],
+        arguments: 1..=1,
+        run: |server, call| {
+            crate::command::dump::SKIP_CHECKSUMS
+                .store(call.int(2).is_ok_and(|on| on != 0), Relaxed);
+            ignore(server, call)
+        },
+    },
     Subcommand { help: ["help", "", "Lists the subcommands."], arguments: 0..=0, run: help },
 ];
 

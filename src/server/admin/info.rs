@@ -174,6 +174,7 @@ fn stats(report: &mut Report) {
     report.field("evicted_scripts", report.server.scripts.usage().evicted_scripts);
     report.shard_total("keyspace_hits", |stats| stats.hits);
     report.shard_total("keyspace_misses", |stats| stats.misses);
+    report.field("migrate_cached_sockets", crate::command::dump::link::kept_count());
     report
         .counter("client_query_buffer_limit_disconnections", &counters.query_limit_disconnections);
     report.counter(
