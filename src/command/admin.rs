@@ -8,6 +8,7 @@ use crate::command::{Call, Family, Outcome, Spec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ServerCommand {
+    BgSave,
     ClientInfo,
     ClientKill,
     ClientList,
@@ -17,6 +18,8 @@ pub enum ServerCommand {
     Debug,
     Info,
     Script(super::ScriptCommand),
+    LastSave,
+    Save,
     Shutdown,
 }
 
@@ -48,6 +51,7 @@ pub static FAMILY: Family = Family::new(
             ServerCommand::Shutdown,
         )
         .all_shards()
+        .holding()
         .docs("1.0.0", "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."),
         Spec::new("time", 1, "loading stale fast", time).tips(&["nondeterministic_output"]).docs(
             "2.6.0",

@@ -19,6 +19,9 @@ pub type Outcome = Result<(), Error>;
 pub trait Host: Send + Sync {
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome;
 
+    /// Called by FLUSHALL, once the keys are gone.
+    fn flushed_all(&self, _keys: &mut Keyspace) {}
+
     /// Called again and again by a script that has run past `busy-reply-threshold`, so that its
     /// core can answer other clients.
     fn yield_while_busy(&self) {}

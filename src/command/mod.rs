@@ -11,6 +11,7 @@ mod introspect;
 mod key_spec;
 mod keys;
 mod list;
+mod persistence;
 mod pop;
 mod sample;
 pub mod scan;
@@ -49,4 +50,5 @@ const FAMILIES: &[&Family] = &[
     &connection::CLUSTER_FAMILY,
     &introspect::FAMILY,
     &admin::FAMILY,
+    &persistence::FAMILY,
 ];

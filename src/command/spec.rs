@@ -224,6 +224,11 @@ impl Spec {
         Self { holds: false, ..self }
     }
 
+    /// For a command whose reply may come later, though it is not flagged as blocking.
+    pub const fn holding(self) -> Self {
+        Self { holds: true, ..self }
+    }
+
     pub const fn tips(self, tips: &'static [&'static str]) -> Self {
         Self { tips, ..self }
     }

@@ -60,8 +60,8 @@ settings! {
     server_cpulist | "server_cpulist": Vec<u8> = "", Text, immutable, needs("CPU lists");
     syslog_enabled: bool = "no", YesNo, immutable, needs("syslog");
     oom_score_adj_values: Words = "0 200 800", OOM_SCORES, no_effect;
-    shutdown_on_sigint: Words = "default", SHUTDOWN_FLAGS, needs("persistence");
-    shutdown_on_sigterm: Words = "default", SHUTDOWN_FLAGS, needs("persistence");
+    shutdown_on_sigint: Words = "default", SHUTDOWN_FLAGS;
+    shutdown_on_sigterm: Words = "default", SHUTDOWN_FLAGS;
     shutdown_timeout: u64 = "10", NATURAL, no_effect;
     syslog_facility: Choice = "local0", OneOf(FACILITIES), immutable, no_effect;
     syslog_ident: Vec<u8> = "redis", Text, immutable, no_effect;
@@ -108,7 +108,7 @@ settings! {
     // Persistence
     dbfilename: PathBuf = "dump.rdb", FileName("dbfilename"), protected;
     appendonly: bool = "no", YesNo, needs("persistence");
-    save: SavePoints = "", SAVE_POINTS, cumulative, needs("persistence");
+    save: SavePoints = "3600 1 300 100 60 10000", SAVE_POINTS, cumulative;
     aof_disable_auto_gc: bool = "no", YesNo, hidden, no_effect;
     aof_load_corrupt_tail_max_size: usize = "0", COUNT, no_effect;
     aof_load_truncated: bool = "yes", YesNo, no_effect;
@@ -121,16 +121,16 @@ settings! {
     appendfsync: Choice = "everysec", OneOf("everysec always no"), no_effect;
     auto_aof_rewrite_min_size: usize = "64mb", SIZE, no_effect;
     auto_aof_rewrite_percentage: u64 = "100", NATURAL, no_effect;
-    key_load_delay: i32 = "0", Int(-I32 - 1, I32), hidden, no_effect;
+    key_load_delay: i32 = "0", Int(-I32 - 1, I32), hidden;
     loading_process_events_interval_bytes: usize = "524288", Memory(1024, I32), hidden, no_effect;
     no_appendfsync_on_rewrite: bool = "no", YesNo, no_effect;
     rdb_del_sync_files: bool = "no", YesNo, no_effect;
-    rdb_key_save_delay: i32 = "0", Int(-I32 - 1, I32), hidden, no_effect;
+    rdb_key_save_delay: i32 = "0", Int(-I32 - 1, I32), hidden;
     rdb_save_incremental_fsync: bool = "yes", YesNo, no_effect;
-    rdbchecksum: bool = "yes", YesNo, immutable, no_effect;
+    rdbchecksum: bool = "yes", YesNo, immutable;
     rdbcompression: bool = "yes", YesNo;
     sanitize_dump_payload: Choice = "no", OneOf("no yes clients"), no_effect;
-    stop_writes_on_bgsave_error: bool = "yes", YesNo, no_effect;
+    stop_writes_on_bgsave_error: bool = "yes", YesNo;
 
     // Replication
     min_replicas_to_write | "min-slaves-to-write": u64 = "0", NATURAL, needs("replication");

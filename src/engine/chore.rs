@@ -25,6 +25,16 @@ impl Engine {
         self.doorbell(core).ring();
     }
 
+    /// Has `chore` run on every shard, and waits for its result. No core may call this.
+    pub fn run_everywhere<R: Send + 'static>(
+        &self,
+        chore: impl FnOnce(&mut Keyspace, &Engine) -> R + Send + 'static,
+    ) -> R {
+        let (sender, result) = crossbeam::channel::bounded(1);
+        self.request(0..self.shards(), move |keys, engine| _ = sender.send(chore(keys, engine)));
+        result.recv().expect("every chore runs")
+    }
+
     /// Starts a shard's active expiry, which goes on, a slice a turn, until nothing is due.
     pub fn start_expiry(&self, shard: usize) {
         if self.desks[shard].expiring.swap(true, Relaxed) {

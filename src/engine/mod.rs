@@ -5,6 +5,7 @@ mod batch;
 mod blocking;
 mod chore;
 mod deliver;
+mod gate;
 mod log;
 mod order;
 mod plan;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Mutex};
 use crossbeam::queue::SegQueue;
 use crossbeam::utils::CachePadded;
 pub use deliver::{Recipient, ShareEnd, Stamp};
+pub use gate::Gate;
 pub use log::Log;
 pub use order::Doorbell;
 pub use plan::Fed;
@@ -35,6 +37,7 @@ pub struct Engine {
     desks: Box<[Desk]>,
     sequence: CachePadded<Sequence>,
     pub log: CachePadded<Log>,
+    pub gate: Gate,
     config: Mutex<Arc<Config>>,
     config_version: AtomicU64,
     /// Whether the active expiry cycle runs.
@@ -69,6 +72,7 @@ impl Engine {
             desks: (0..config.shards).map(|_| Desk::default()).collect(),
             sequence: CachePadded::default(),
             log: CachePadded::default(),
+            gate: Gate::default(),
             config: Mutex::new(Arc::new(config)),
             config_version: AtomicU64::new(0),
             active_expiry: AtomicBool::new(true),

@@ -76,7 +76,12 @@ impl Worker {
     fn admit(&mut self, session: &Session, first_arg: usize) -> Option<Op> {
         let args = self.open.args.args(first_arg..self.open.args.len());
         let writable = |command| self.engine.log.refusal(command).map_or(Ok(command), Err);
-        match table::resolve(args).and_then(writable) {
+        let (engine, config) = (&self.engine, &mut self.executor.config);
+        let passes = |command| match engine.gate.is_open() {
+            true => Ok(command),
+            false => engine.gate.check(command, config.get(engine)).map(|()| command),
+        };
+        match table::resolve(args).and_then(passes).and_then(writable) {
             Ok(command) => {
                 session.activity.last_command.set(command.id as u64 + 1);
                 Some(Op {

@@ -7,6 +7,7 @@ mod expiry;
 pub mod reclaim;
 mod shard;
 mod slot;
+pub mod snapshot;
 mod table;
 mod waiters;
 mod whole;

@@ -1,12 +1,18 @@
 //! One shard's slice of every database.
 
+use std::mem;
+
+use super::reclaim;
 use super::table::Table;
 use super::waiters::Waiters;
+use crate::value::{Key, Value};
 
 pub struct Shard {
     pub id: usize,
     pub stats: Stats,
     pub(super) dbs: Vec<Db>,
+    /// Tables that are gone, but that a snapshot has yet to finish with.
+    pub(super) flushed: Vec<Table>,
 }
 
 #[derive(Default)]
@@ -40,7 +46,46 @@ pub struct Work {
 
 impl Shard {
     pub fn new(id: usize, databases: usize) -> Self {
-        Self { id, stats: Stats::default(), dbs: (0..databases).map(|_| Db::default()).collect() }
+        let dbs = (0..databases).map(|_| Db::default()).collect();
+        Self { id, stats: Stats::default(), dbs, flushed: Vec::new() }
+    }
+
+    /// The old table's memory is freed in slices.
+    pub(super) fn replace_table(&mut self, db: usize, table: Table) {
+        let old = mem::replace(&mut self.dbs[db].table, table);
+        if old.is_captured() {
+            self.flushed.push(old);
+        } else if !old.dict().is_empty() {
+            reclaim::defer(Some(old.into_garbage()));
+        }
+    }
+
+    /// Has the other shard's keys in place of its own.
+    pub fn take_keys_of(&mut self, other: Self) {
+        for (index, db) in other.dbs.into_iter().enumerate() {
+            self.replace_table(index, db.table);
+        }
+    }
+
+    /// Stores a key from a file, which is not a change. Returns whether it replaced another.
+    #[inline]
+    pub fn load(
+        &mut self,
+        db: usize,
+        key: Key,
+        value: Value,
+        deadline: Option<i64>,
+        now_ms: i64,
+    ) -> bool {
+        let table = &mut self.dbs[db].table;
+        let old = table.dict().find(key);
+        if let Some(place) = old {
+            table.preserve(place);
+            table.remove(place);
+        }
+        let place = table.insert(key, value, deadline);
+        table.touch(place, now_ms);
+        old.is_some()
     }
 
     /// Each database's keys in this shard.

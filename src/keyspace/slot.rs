@@ -121,6 +121,9 @@ impl<'a> Slot<'a> {
     /// The table, just before this key changes in it.
     #[inline]
     fn table_mut(&mut self) -> &mut Table {
+        if let Some(place) = self.place {
+            self.db.table.preserve(place);
+        }
         &mut self.db.table
     }
 
@@ -143,6 +146,10 @@ impl<'a> Slot<'a> {
     #[inline]
     fn store(&mut self, value: Value, deadline: Option<i64>) {
         let key = self.key;
+        if let Some(records) = value.view().records() {
+            // A snapshot may be part way through a value that is being renamed.
+            records.readdress(key.bytes);
+        }
         match self.place {
             Some(place) => self.table_mut().replace(place, value, deadline),
             None => {

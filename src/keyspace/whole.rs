@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Access, Entry, Keyspace, Table, reclaim};
+use super::{Access, Entry, Keyspace, Shard, Table};
 use crate::value::{Key, Keyed};
 
 /// How many expired keys RANDOMKEY deletes before it looks for a live one in turn instead.
@@ -16,6 +16,16 @@ impl Keyspace {
     /// The number of keys in the selected database, counting expired ones not yet deleted.
     pub fn key_count(&self) -> usize {
         self.tables().map(|table| table.dict().len()).sum()
+    }
+
+    /// The same, over all databases.
+    pub fn total_keys(&self) -> usize {
+        self.shards().flat_map(Shard::tables).map(|table| table.dict().len()).sum()
+    }
+
+    /// How many changes have ever been made.
+    pub fn changes(&self) -> u64 {
+        self.shards().map(|shard| shard.stats.changes).sum()
     }
 
     /// The selected database's keys that have not expired.
@@ -63,9 +73,8 @@ impl Keyspace {
     pub fn flush(&mut self, db: usize) {
         self.note_change();
         for shard in self.shards_mut() {
-            let table = mem::take(&mut shard.dbs[db].table);
-            shard.stats.changes += table.dict().len() as u64;
-            reclaim::defer((!table.dict().is_empty()).then(|| table.into_garbage()));
+            shard.stats.changes += shard.dbs[db].table.dict().len() as u64;
+            shard.replace_table(db, Table::default());
         }
     }
 

@@ -12,6 +12,7 @@ impl Error {
         Self::fixed("WRONGTYPE Operation against a key holding the wrong kind of value");
     pub const NOT_INTEGER: Self = Self::fixed("ERR value is not an integer or out of range");
     pub const NOT_FLOAT: Self = Self::fixed("ERR value is not a valid float");
+    pub const LOADING: Self = Self::fixed("LOADING Redis is loading the dataset in memory");
     pub const NO_SUCH_KEY: Self = Self::fixed("ERR no such key");
 
     pub const fn fixed(text: &'static str) -> Self {

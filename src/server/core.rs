@@ -241,7 +241,15 @@ impl Core {
 
     fn tick(&mut self) {
         self.next_tick = self.clock.instant + TICK;
-        self.server.engine.start_expiry(self.index);
+        if !self.server.engine.gate.is_loading() {
+            self.server.engine.start_expiry(self.index);
+        } else if self.server.started.instant.elapsed() < TICK {
+            // Early clients wait to be accepted, so that a quick load shows none of them -LOADING.
+            return self.next_tick = self.clock.instant + Duration::from_millis(1);
+        }
+        if self.index == 0 {
+            self.server.persistence.tick();
+        }
         for listener in self.idle_listeners.drain(..) {
             self.ring.accept(listener, &self.server.listeners[listener]);
         }

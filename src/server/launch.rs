@@ -12,27 +12,33 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::core::Core;
-use super::{Clients, CoreState, Server, runtime, startup};
+use super::{Clients, CoreState, Notice, Server, runtime, startup};
 use crate::config::Config;
 use crate::engine::{Clock, Doorbell, Engine};
+use crate::persist::{Persistence, ShutdownOptions};
+use crate::script;
 
 /// Serves until SHUTDOWN or a signal.
 pub fn run(mut config: Config) -> anyhow::Result<()> {
-    let (exit, exit_reason) = channel::unbounded();
-    forward_signals(exit.clone()).context("cannot handle signals")?;
+    let (main, notices) = channel::unbounded();
+    forward_signals(main.clone()).context("cannot handle signals")?;
     let mut prepared = startup::prepare(&mut config)?;
     let cores = core_states(config.shards).context("cannot set up the cores")?;
     let doorbells = cores.iter().map(|core| doorbell(core)).collect();
+    let engine = Arc::new(Engine::new(config, doorbells));
+    let scripts = Arc::default();
     let server = Arc::new(Server {
-        clients: Mutex::new(Clients::new(config.shards)),
-        engine: Arc::new(Engine::new(config, doorbells)),
+        clients: Mutex::new(Clients::new(engine.shards())),
+        persistence: Persistence::new(Arc::clone(&engine), Arc::clone(&scripts))?,
+        engine,
         cores,
         counters: Default::default(),
-        scripts: Default::default(),
+        scripts,
         started: Clock::now(),
         listeners: mem::take(&mut prepared.listeners),
-        exit,
+        main,
     });
+    start_loading(&server).context("cannot start loading")?;
     // The first core accepts connections, so it starts last.
     for index in (0..server.cores.len()).rev() {
         start_core(&server, index).with_context(|| {
@@ -42,17 +48,45 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
             )
         })?;
     }
-    prepared.announce_ready();
-    let reason = exit_reason.recv()?;
-    log::warn!("Exiting on {reason}");
-    Ok(())
+    loop {
+        match notices.recv()? {
+            Notice::Loaded(result) => result.map(|()| prepared.announce_ready())?,
+            Notice::Signal(signal) => shut_down_on(signal, &server),
+            Notice::Exit(reason) => {
+                log::warn!("Exiting on {reason}");
+                return Ok(());
+            }
+        }
+    }
 }
 
-fn forward_signals(exit: Sender<&'static str>) -> io::Result<()> {
+fn start_loading(server: &Server) -> io::Result<()> {
+    let (persistence, main) = (Arc::clone(&server.persistence), server.main.clone());
+    let load = move || _ = main.send(Notice::Loaded(persistence.recover()));
+    thread::Builder::new().name("loading".into()).spawn(load).map(drop)
+}
+
+fn shut_down_on(signal: i32, server: &Server) {
+    let config = server.engine.config();
+    let (reason, flags) = match signal {
+        SIGTERM => ("SIGTERM", &config.shutdown_on_sigterm),
+        _ => ("SIGINT", &config.shutdown_on_sigint),
+    };
+    let [save, no_save, force] =
+        ["save", "nosave", "force"].map(|name| flags.0.iter().any(|flag| flag == name));
+    if script::running::busy().is_some() {
+        // The script holds the shards, and what it has half done must not be saved.
+        _ = server.main.send(Notice::Exit(reason));
+    } else {
+        server.shut_down(reason, ShutdownOptions::new(save, no_save, force), None);
+    }
+}
+
+fn forward_signals(main: Sender<Notice>) -> io::Result<()> {
     let mut signals = Signals::new([SIGTERM, SIGINT])?;
     thread::Builder::new().name("signals".into()).spawn(move || {
         for signal in &mut signals {
-            _ = exit.send(if signal == SIGTERM { "SIGTERM" } else { "SIGINT" });
+            _ = main.send(Notice::Signal(signal));
         }
     })?;
     Ok(())

@@ -15,7 +15,6 @@ pub mod startup;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
-use std::thread;
 
 use clients::Clients;
 use crossbeam::channel::Sender;
@@ -25,20 +24,21 @@ pub use launch::run;
 use socket2::Socket;
 
 use crate::engine::{Clock, Engine};
+use crate::persist::Persistence;
 use crate::script::Scripts;
 use crate::session::Session;
 
 /// What the cores share.
 pub struct Server {
     pub engine: Arc<Engine>,
+    pub persistence: Arc<Persistence>,
     pub clients: Mutex<Clients>,
     pub cores: Box<[CachePadded<CoreState>]>,
     pub counters: Counters,
-    pub scripts: Scripts,
+    pub scripts: Arc<Scripts>,
     pub started: Clock,
     listeners: Vec<Socket>,
-    /// Tells the main thread to end the process, and why.
-    exit: Sender<&'static str>,
+    main: Sender<Notice>,
 }
 
 #[derive(Default)]
@@ -61,12 +61,10 @@ pub struct CoreState {
     wake_fd: Arc<OwnedFd>,
 }
 
-impl Server {
-    /// Ends the process. The caller holds every shard and keeps them, so nothing runs after it.
-    pub fn stop(&self) -> ! {
-        self.exit.send("SHUTDOWN").expect("the main thread is listening");
-        loop {
-            thread::park();
-        }
-    }
+/// What the main thread waits to hear.
+enum Notice {
+    Loaded(anyhow::Result<()>),
+    Signal(i32),
+    /// The process is to end, for this reason.
+    Exit(&'static str),
 }

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use super::dict::Prefetch;
 use super::hash::Hash;
 use super::list::List;
+use super::record::Record;
 use super::set::Set;
 use super::zset::SortedSet;
-use super::{Blob, Str};
+use super::{Blob, Dict, Str};
 
 /// A value being freed. Each step frees a few hundred allocations at most.
 pub type Garbage = Box<dyn Iterator<Item = ()>>;
@@ -101,7 +102,18 @@ pub enum View<'a> {
     SortedSet(&'a SortedSet),
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    /// The `Dict` that a large hash, set or sorted set keeps its elements in.
+    #[inline]
+    pub fn records(self) -> Option<&'a Dict<Record>> {
+        match self {
+            Self::Hash(hash) => hash.records(),
+            Self::Set(set) => set.records(),
+            Self::SortedSet(set) => set.records(),
+            _ => None,
+        }
+    }
+
     /// The bytes of a string, or the elements of a collection.
     #[inline]
     pub fn size(self) -> usize {

@@ -25,7 +25,7 @@ pub static FAMILY: Family = Family::new(
             .categories("dangerous")
             .tips(EVERYWHERE)
             .docs("1.0.0", "[ASYNC | SYNC]", "Deletes every key in the selected database."),
-        Spec::new("flushall", -1, "write", |call| flush(call, 0..call.config.databases))
+        Spec::new("flushall", -1, "write", flushall)
             .all_shards()
             .categories("dangerous")
             .tips(EVERYWHERE)
@@ -57,6 +57,12 @@ fn swapdb(call: &mut Call) -> Outcome {
     }
     call.keys.swap(call.db_index(1)?, call.db_index(2)?);
     call.reply.ok();
+    Ok(())
+}
+
+fn flushall(call: &mut Call) -> Outcome {
+    flush(call, 0..call.config.databases)?;
+    call.host.flushed_all(call.keys);
     Ok(())
 }
 

@@ -113,19 +113,21 @@ kinds!(Blob is String, List is List, Hash is Hash, Set is Set, SortedSet is Sort
 pub(super) struct Shape {
     pub kind: Kind,
     pub timed: bool,
+    /// No part of the layout, but stored among these bits. See `capture`.
+    pub epoch: bool,
     pub key_len: usize,
     pub text_len: usize,
 }
 
 impl Shape {
     #[inline]
-    pub fn new(key_len: usize, value: &Value, timed: bool) -> Self {
+    pub fn new(key_len: usize, value: &Value, timed: bool, epoch: bool) -> Self {
         let text_len = match value {
             Value::Text(text) | Value::EditedText(text) => text.len(),
             _ => 0,
         };
         assert!(text_len <= MAX_INLINE && u32::try_from(key_len).is_ok());
-        Self { kind: Kind::of(value), timed, key_len, text_len }
+        Self { kind: Kind::of(value), timed, epoch, key_len, text_len }
     }
 
     #[inline]
@@ -188,7 +190,13 @@ impl Entry {
                 key_len = self.at(at).cast::<u32>().read_unaligned() as usize;
             }
             let kind = std::mem::transmute::<u8, Kind>(bits as u8 & 0xF);
-            Shape { kind, timed, key_len, text_len: bits >> 12 & MAX_INLINE }
+            Shape {
+                kind,
+                timed,
+                epoch: bits & 1 << 5 != 0,
+                key_len,
+                text_len: bits >> 12 & MAX_INLINE,
+            }
         }
     }
 
@@ -198,6 +206,7 @@ impl Entry {
     unsafe fn set_shape(&mut self, shape: Shape) {
         let bits = shape.kind as usize
             | usize::from(shape.timed) << 4
+            | usize::from(shape.epoch) << 5
             | shape.key_len.min(LONG_KEY) << 6
             | shape.text_len << 12;
         // SAFETY: the caller's promise.
@@ -229,8 +238,8 @@ impl Entry {
     }
 
     #[inline]
-    pub(super) fn new(slab: &mut Slab, key: &[u8], value: Value, timed: bool) -> Self {
-        let shape = Shape::new(key.len(), &value, timed);
+    pub(super) fn new(slab: &mut Slab, key: &[u8], value: Value, timed: bool, epoch: bool) -> Self {
+        let shape = Shape::new(key.len(), &value, timed, epoch);
         // SAFETY: the shape was made from this value.
         unsafe {
             let entry = Self::allocate(slab, shape, key);
@@ -265,7 +274,7 @@ impl Entry {
     /// The entry came from `slab`.
     #[inline]
     pub(super) unsafe fn replace(&mut self, slab: &mut Slab, value: Value, timed: bool) {
-        let shape = Shape::new(self.shape().key_len, &value, timed);
+        let shape = Shape::new(self.shape().key_len, &value, timed, self.shape().epoch);
         // SAFETY: the old payload is given up first, and the new shape is this value's.
         unsafe {
             self.discard_payload();
@@ -280,6 +289,12 @@ impl Entry {
         let shape = Shape { timed, ..self.shape() };
         // SAFETY: the payload keeps its kind and all of its bytes.
         unsafe { self.reshape(slab, shape, shape.payload_len()) }
+    }
+
+    #[inline]
+    pub(super) fn set_epoch(&mut self, epoch: bool) {
+        // SAFETY: the layout stays as it is.
+        unsafe { self.set_shape(Shape { epoch, ..self.shape() }) }
     }
 
     /// Pads an inline string with zeros to `len`, and returns its bytes.

@@ -3,6 +3,7 @@
 //! exactly when it is timed.
 #![allow(unsafe_code)]
 
+mod capture;
 mod entry;
 mod slab;
 #[cfg(test)]
@@ -17,6 +18,7 @@ pub use entry::{Entry, Stored};
 use slab::Slab;
 use timers::Timers;
 
+use super::snapshot::Capture;
 use crate::value::dict::Place;
 use crate::value::{Blob, Dict, Garbage, Key, Keyed, Str, Value};
 
@@ -31,6 +33,9 @@ pub struct Table {
     timers_added: usize,
     /// How many hashes have a field with a deadline, apart from one being edited.
     volatile_hashes: usize,
+    /// The epoch of the entries that no snapshot is waiting for.
+    epoch: bool,
+    capture: Option<Box<Capture>>,
 }
 
 // SAFETY: the pointers lead only to memory that the table owns, and every payload is `Send`.
@@ -99,7 +104,7 @@ impl Table {
     #[inline]
     pub fn insert(&mut self, key: Key, value: Value, deadline: Option<i64>) -> Place {
         let timed = needs_timer(&value, deadline);
-        let entry = Entry::new(&mut self.slab, key.bytes, storable(value), timed);
+        let entry = Entry::new(&mut self.slab, key.bytes, storable(value), timed, self.epoch);
         let place = self.dict.insert_new(key.hash, entry);
         if timed {
             self.retime(place, None, None, deadline);

@@ -49,6 +49,11 @@ const SUBCOMMANDS: &[Subcommand] = &[
         run: ignore,
     },
     Subcommand {
+        help: ["reload", "[MERGE] [NOFLUSH] [NOSAVE]", "Saves the dump file, and loads it again."],
+        arguments: 0..=usize::MAX,
+        run: super::persistence::reload,
+    },
+    Subcommand {
         help: ["set-active-expire", "<0 | 1>", "With 0, keys expire only when they are used."],
         arguments: 1..=1,
         run: set_active_expire,

@@ -3,12 +3,13 @@
 use std::fmt::Display;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{env, fs, process};
 
 use crate::command::{Call, Outcome};
 use crate::config::Config;
 use crate::keyspace::{Keyspace, Shard, Stats, reclaim};
+use crate::persist::load::Progress;
 use crate::server::{CoreState, Server};
 use crate::sync::lock;
 use crate::{REDIS_VERSION, memory};
@@ -153,11 +154,49 @@ fn resident_bytes() -> Option<usize> {
 }
 
 fn persistence(report: &mut Report) {
-    report.field("loading", 0);
-    report.shard_total("rdb_changes_since_last_save", |stats| stats.changes);
-    report.field("rdb_bgsave_in_progress", 0);
+    loading(report);
+    saving(report);
     report.field("aof_enabled", u8::from(report.config.appendonly));
     report.field("aof_rewrite_in_progress", 0);
+}
+
+fn loading(report: &mut Report) {
+    let progress = report.server.persistence.loads.progress();
+    report.field("loading", u8::from(progress.is_some()));
+    report.field("async_loading", 0);
+    let Some(Progress { started, total_bytes, loaded_bytes }) = progress else { return };
+    let left = total_bytes.saturating_sub(loaded_bytes) as f64 / loaded_bytes.max(1) as f64;
+    let eta = if loaded_bytes == 0 { 1.0 } else { started.instant.elapsed().as_secs_f64() * left };
+    report.field("loading_start_time", started.unix_ms / 1000);
+    report.field("loading_total_bytes", total_bytes);
+    report.field("loading_loaded_bytes", loaded_bytes);
+    report.field("loading_loaded_perc", percent(loaded_bytes, total_bytes));
+    report.field("loading_eta_seconds", eta as u64);
+}
+
+fn saving(report: &mut Report) {
+    let Server { persistence, engine, .. } = report.server;
+    let (done, total) = persistence.snapshots.progress().unwrap_or_default();
+    let (saves, last_load) = (persistence.saves(), persistence.loads.last());
+    let seconds = |time: Option<Duration>| time.map_or(-1, |time| time.as_secs() as i64);
+    report.field("current_fork_perc", percent(done as u64, total as u64));
+    report.field("current_save_keys_processed", done);
+    report.field("current_save_keys_total", total);
+    report.field("rdb_changes_since_last_save", saves.unsaved_changes(report.keys));
+    report.field("rdb_bgsave_in_progress", u8::from(saves.has_background()));
+    report.field("rdb_last_save_time", saves.last_save.unix_ms / 1000);
+    report
+        .field("rdb_last_bgsave_status", if engine.gate.has_save_failed() { "err" } else { "ok" });
+    report.field("rdb_last_bgsave_time_sec", seconds(saves.last_duration));
+    report.field("rdb_current_bgsave_time_sec", seconds(saves.background_time()));
+    report.field("rdb_saves", saves.count);
+    report.field("rdb_saves_consecutive_failures", saves.consecutive_failures);
+    report.field("rdb_last_load_keys_expired", last_load.expired);
+    report.field("rdb_last_load_keys_loaded", last_load.loaded);
+}
+
+fn percent(part: u64, whole: u64) -> String {
+    format!("{:.2}", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
 fn stats(report: &mut Report) {
@@ -207,7 +246,7 @@ fn home_percent<'a>(shards: impl IntoIterator<Item = &'a Shard>) -> String {
         home += stats.home.nanoseconds;
         elsewhere += stats.away.nanoseconds + stats.lent.nanoseconds;
     }
-    format!("{:.2}", 100.0 * home as f64 / (home + elsewhere).max(1) as f64)
+    percent(home, home + elsewhere)
 }
 
 fn shards(report: &mut Report) {

@@ -3,18 +3,20 @@
 mod client;
 mod debug;
 mod info;
+mod persistence;
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Counters, Server, startup};
 use crate::command::{Call, Host, Outcome, ServerCommand};
 use crate::config::SetError;
-use crate::keyspace::Stats;
+use crate::keyspace::{Keyspace, Stats};
 use crate::resp::Error;
 
 impl Host for Server {
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome {
         match command {
+            ServerCommand::BgSave => persistence::background_save(self, call),
             ServerCommand::ClientInfo => client::info(call),
             ServerCommand::ClientKill => client::kill(self, call),
             ServerCommand::ClientList => client::list(self, call),
@@ -24,8 +26,14 @@ impl Host for Server {
             ServerCommand::Debug => debug::run(self, call),
             ServerCommand::Info => info::run(self, call),
             ServerCommand::Script(command) => self.scripts.run(command, call),
-            ServerCommand::Shutdown => shutdown(self, call),
+            ServerCommand::LastSave => persistence::last_save(self, call),
+            ServerCommand::Save => persistence::save(self, call),
+            ServerCommand::Shutdown => persistence::shutdown(self, call),
         }
+    }
+
+    fn flushed_all(&self, keys: &mut Keyspace) {
+        self.persistence.after_flush_all(keys);
     }
 }
 
@@ -65,26 +73,8 @@ fn reset_stats(server: &Server, call: &mut Call) -> Outcome {
         .flat_map(|core| [&core.bytes_in, &core.bytes_out, &core.longest_turn_usec]);
     cores.chain(whole).for_each(|counter| counter.store(0, Relaxed));
     server.engine.reset_stats();
+    server.persistence.saves().count = 0;
     server.scripts.reset_stats();
     call.reply.ok();
     Ok(())
-}
-
-fn shutdown(server: &Server, call: &mut Call) -> Outcome {
-    const OPTIONS: [&str; 5] = ["SAVE", "NOSAVE", "NOW", "FORCE", "ABORT"];
-    let given =
-        OPTIONS.map(|option| (1..call.args.len()).filter(|&at| call.args.is(at, option)).count());
-    let [save, no_save, now, force, abort] = given.map(|count| count > 0);
-    let all_known = given.iter().sum::<usize>() == call.args.len() - 1;
-    if !all_known || (save && no_save) || (abort && (save || no_save || now || force)) {
-        return Err(Error::SYNTAX);
-    }
-    if abort {
-        return Err(Error::fixed("ERR No shutdown in progress."));
-    }
-    if save && !force {
-        log::warn!("SHUTDOWN SAVE is refused, because Skerry does not support persistence");
-        return Err(Error::fixed("ERR Errors trying to SHUTDOWN. Check logs."));
-    }
-    server.stop()
 }

@@ -1,11 +1,13 @@
 //! A hash table that never resizes all at once: a directory of small hashbrown tables, each
 //! covering a range of positions, split and merged one at a time (extendible hashing).
 
+mod export;
 mod prefetch;
 mod resize;
 #[cfg(test)]
 mod tests;
 
+pub use export::{Export, Exported};
 use hashbrown::HashTable;
 pub use prefetch::Prefetch;
 
@@ -39,6 +41,7 @@ pub struct Dict<T> {
     /// How many segments use all `depth` bits; at none, the directory can halve.
     deepest: u32,
     len: usize,
+    export: export::Link<T>,
 }
 
 #[derive(Clone)]
@@ -64,7 +67,8 @@ fn hash_of<T: Keyed>(item: &T) -> u64 {
 impl<T> Default for Dict<T> {
     fn default() -> Self {
         let root = Segment { table: HashTable::new(), address: 0, start: 0, depth: 0 };
-        Self { directory: vec![0], segments: vec![root], depth: 0, deepest: 1, len: 0 }
+        let export = export::Link::default();
+        Self { directory: vec![0], segments: vec![root], depth: 0, deepest: 1, len: 0, export }
     }
 }
 
@@ -85,6 +89,10 @@ impl<T: Keyed> Dict<T> {
     #[inline]
     fn segment_for(&self, hash: u64) -> usize {
         self.directory[self.slot_at(Key::position_of(hash))] as usize
+    }
+
+    fn segment_at(&self, position: u32) -> &Segment<T> {
+        &self.segments[self.directory[self.slot_at(position)] as usize]
     }
 
     #[inline(always)]
@@ -109,6 +117,9 @@ impl<T: Keyed> Dict<T> {
     /// The item must keep its key.
     #[inline]
     pub fn at_mut(&mut self, place: Place) -> &mut T {
+        if self.export.exists() {
+            self.before_change(place);
+        }
         let table = &mut self.segments[place.segment as usize].table;
         table.get_bucket_mut(place.bucket as usize).expect("a place outlived its item")
     }
@@ -122,6 +133,9 @@ impl<T: Keyed> Dict<T> {
     /// Adds an item whose key, which hashes to `hash`, is not present.
     #[inline]
     pub fn insert_new(&mut self, hash: u64, item: T) -> Place {
+        if self.export.exists() {
+            self.before_insert(Key { bytes: item.key(), hash });
+        }
         let mut segment = self.segment_for(hash);
         let table = &self.segments[segment].table;
         if table.len() == table.capacity() {
@@ -136,6 +150,9 @@ impl<T: Keyed> Dict<T> {
     }
 
     pub fn remove_at(&mut self, place: Place) -> T {
+        if self.export.exists() {
+            self.before_change(place);
+        }
         let table = &mut self.segments[place.segment as usize].table;
         let Ok(entry) = table.get_bucket_entry(place.bucket as usize) else {
             panic!("a place outlived its item");
@@ -162,7 +179,7 @@ impl<T: Keyed> Dict<T> {
     pub fn scan<'a>(&'a self, cursor: u32, count: usize, mut visit: impl FnMut(&'a T)) -> u32 {
         let (mut from, mut wanted) = (u64::from(cursor), count.max(1) as u64);
         while from < END && wanted > 0 {
-            let segment = &self.segments[self.directory[self.slot_at(from as u32)] as usize];
+            let segment = self.segment_at(from as u32);
             let (start, len) = (u64::from(segment.start), segment.table.len() as u64);
             let end = start + segment.span();
             // Picking out a range hashes the whole segment, so aim a little high and do it once.
@@ -180,6 +197,16 @@ impl<T: Keyed> Dict<T> {
             from = to;
         }
         from as u32
+    }
+
+    /// The items in the segment that covers `position`, some of which may lie before it, and the
+    /// position after them, or 0 at the end. No export hears of changes to them.
+    pub fn segment_mut(&mut self, position: u32) -> (impl Iterator<Item = &mut T>, u32) {
+        let index = self.directory[self.slot_at(position)];
+        let segment = &mut self.segments[index as usize];
+        segment.table.iter().for_each(T::prefetch);
+        let next = u64::from(segment.start) + segment.span();
+        (segment.table.iter_mut(), next as u32)
     }
 
     /// The place of a uniformly random item.
@@ -210,7 +237,7 @@ impl<T: Keyed> Dict<T> {
     }
 
     /// The items, a few hundred at a time.
-    pub fn into_chunks(self) -> impl Iterator<Item = impl Iterator<Item = T>> {
-        self.segments.into_iter().map(|segment| segment.table.into_iter())
+    pub fn into_chunks(mut self) -> impl Iterator<Item = impl Iterator<Item = T>> {
+        self.dismantle().into_iter().map(|segment| segment.table.into_iter())
     }
 }

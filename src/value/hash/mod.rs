@@ -13,7 +13,8 @@ use either::Either;
 use large::Large;
 use small::Small;
 
-use super::{Collection, Garbage, Key, Keyed, packed};
+use super::record::Record;
+use super::{Collection, Dict, Garbage, Key, Keyed, packed};
 
 /// How large a hash may be and stay packed.
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +92,14 @@ impl Hash {
         match &self.0 {
             Form::Small(small) => Either::Left(small.iter().map(|(_, field)| field)),
             Form::Large(large) => Either::Right(large.fields().iter().map(Field::from)),
+        }
+    }
+
+    /// Where a large one keeps its elements.
+    pub(super) fn records(&self) -> Option<&Dict<Record>> {
+        match &self.0 {
+            Form::Small(_) => None,
+            Form::Large(large) => Some(large.fields()),
         }
     }
 

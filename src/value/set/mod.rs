@@ -112,6 +112,14 @@ impl Set {
         if self.is_integers() { Self::default() } else { Self::of_strings() }
     }
 
+    /// Where a large one keeps its elements.
+    pub(super) fn records(&self) -> Option<&Dict<Record>> {
+        match &self.0 {
+            Form::Small(_) => None,
+            Form::Large(large) => Some(large),
+        }
+    }
+
     fn is_integers(&self) -> bool {
         matches!(&self.0, Form::Small(small) if holds_integers(small))
     }

@@ -50,9 +50,11 @@ impl Item for Link {
     }
 }
 
-#[inline]
-fn entry_of(record: &Record) -> Entry<'_> {
-    Entry { score: score::decode(record.value()), member: record.key() }
+impl<'a> From<&'a Record> for Entry<'a> {
+    #[inline]
+    fn from(record: &'a Record) -> Self {
+        Self { score: score::decode(record.value()), member: record.key() }
+    }
 }
 
 #[inline]
@@ -106,6 +108,10 @@ impl Large {
         link
     }
 
+    pub fn members(&self) -> &Dict<Record> {
+        &self.members
+    }
+
     pub fn len(&self) -> usize {
         self.members.len()
     }
@@ -122,7 +128,7 @@ impl Large {
 
     #[inline]
     pub fn score(&self, member: &[u8]) -> Option<f64> {
-        self.members.get(Key::new(member)).map(|record| entry_of(record).score)
+        self.members.get(Key::new(member)).map(|record| Entry::from(record).score)
     }
 
     pub fn rank(&self, member: &[u8]) -> Option<(usize, f64)> {
@@ -139,21 +145,21 @@ impl Large {
     }
 
     pub fn at(&self, rank: usize) -> Entry<'_> {
-        entry_of(self.order.at(rank).record())
+        Entry::from(self.order.at(rank).record())
     }
 
     pub fn range(&self, ranks: Range<usize>, order: Order) -> impl Iterator<Item = Entry<'_>> {
-        self.order.range(ranks, order).map(|link| entry_of(link.record()))
+        self.order.range(ranks, order).map(|link| Entry::from(link.record()))
     }
 
     pub fn scan<'a>(&'a self, cursor: u32, count: usize, mut visit: impl FnMut(Entry<'a>)) -> u32 {
-        self.members.scan(cursor, count, |record| visit(entry_of(record)))
+        self.members.scan(cursor, count, |record| visit(Entry::from(record)))
     }
 
     pub fn update(&mut self, member: &[u8], decide: impl FnOnce(Option<f64>) -> Option<f64>) {
         let key = Key::new(member);
         let place = self.members.find(key);
-        let old = place.map(|place| entry_of(self.members.at(place)).score);
+        let old = place.map(|place| Entry::from(self.members.at(place)).score);
         let Some(score) = decide(old).filter(|&score| Some(score) != old) else { return };
         let Some(place) = place else {
             let link = self.adopt(key, Entry { score, member });

@@ -18,7 +18,8 @@ use smallvec::SmallVec;
 
 use self::large::Large;
 use self::small::Small;
-use super::{Collection, Garbage, packed};
+use super::record::Record;
+use super::{Collection, Dict, Garbage, packed};
 
 /// Sets up to this size are freed at once.
 const FREED_AT_ONCE: usize = 256;
@@ -126,6 +127,14 @@ impl SortedSet {
     pub fn unpack(&mut self) {
         if let Layout::Small(small) = &self.0 {
             *self = Large::from_sorted(small.iter()).into();
+        }
+    }
+
+    /// Where a large one keeps its elements.
+    pub(super) fn records(&self) -> Option<&Dict<Record>> {
+        match &self.0 {
+            Layout::Small(_) => None,
+            Layout::Large(large) => Some(large.members()),
         }
     }
 

@@ -1,0 +1,36 @@
+//! Threads for work that the cores wait for, or are better off without.
+
+use std::thread::{Scope, ScopedJoinHandle};
+
+use rustix::process::getpid;
+use rustix::thread::{sched_getaffinity, sched_setaffinity};
+
+use crate::keyspace::reclaim;
+use crate::memory;
+
+/// Runs `work` on any of the process's CPUs, even if the caller is pinned to one.
+pub fn spawn<'scope, R: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> R + Send + 'scope,
+) -> ScopedJoinHandle<'scope, R> {
+    scope.spawn(|| {
+        let unpinned =
+            sched_getaffinity(Some(getpid())).and_then(|all| sched_setaffinity(None, &all));
+        if let Err(cause) = unpinned {
+            log::warn!("Cannot let a thread use every CPU: {cause}");
+        }
+        let result = work();
+        free_garbage();
+        memory::publish();
+        result
+    })
+}
+
+pub fn join<R>(thread: ScopedJoinHandle<R>) -> R {
+    thread.join().expect("a panic aborts the process")
+}
+
+/// Frees all that this thread has put off freeing.
+pub fn free_garbage() {
+    while reclaim::step() {}
+}

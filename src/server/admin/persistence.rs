@@ -1,0 +1,178 @@
+//! SAVE, BGSAVE, SHUTDOWN and DEBUG RELOAD.
+
+use std::sync::Arc;
+use std::thread;
+
+use crate::command::{Blocking, Call, Outcome};
+use crate::keyspace::Keyspace;
+use crate::persist::load::Options;
+use crate::persist::snapshot::Failure;
+use crate::persist::{Persistence, ShutdownOptions};
+use crate::resp::{Error, Reply};
+use crate::server::{Notice, Server};
+use crate::session::Session;
+use crate::value::Type;
+
+const IN_PROGRESS: Error = Error::fixed("ERR Background save already in progress");
+const SAVE_FAILED: Error = Error::fixed("ERR");
+
+/// A client whose reply comes from a later chore.
+#[derive(Clone)]
+pub struct Waiter {
+    session: Arc<Session>,
+    ticket: u64,
+}
+
+impl Waiter {
+    /// The command holds its connection, and its caller is one that can wait.
+    pub fn new(call: &mut Call) -> Self {
+        call.block(0..0, Type::String, None, Reply::ok);
+        Self { session: Arc::clone(call.session), ticket: call.keys.ticket() }
+    }
+
+    /// Does nothing if the wait has ended some other way.
+    pub fn answer(&self, keys: &mut Keyspace, answer: Result<&str, Error>) {
+        if self.session.wait().as_ref().is_some_and(|wait| wait.turn.ticket == self.ticket) {
+            let mut reply = Reply::new(self.session.protocol());
+            match answer {
+                Ok(status) => reply.simple(status),
+                Err(error) => reply.error(&error),
+            }
+            keys.unblock(&self.session, reply);
+        }
+    }
+
+    fn answer_soon(self, persistence: &Persistence, answer: Result<&'static str, Error>) {
+        persistence.engine.request([0], move |keys, _| self.answer(keys, answer));
+    }
+}
+
+pub fn save(server: &Server, call: &mut Call) -> Outcome {
+    if server.persistence.saves().has_background() {
+        return Err(IN_PROGRESS);
+    }
+    save_for(&server.persistence, Waiter::new(call));
+    Ok(())
+}
+
+fn save_for(persistence: &Arc<Persistence>, waiter: Waiter) {
+    persistence.save(
+        false,
+        |_| (),
+        |persistence, result| match result {
+            // A FLUSHALL overtook it, so it counts as having come after that.
+            Err(Failure::Cancelled) => save_for(persistence, waiter),
+            _ => waiter.answer_soon(persistence, result.map(|()| "OK").or(Err(SAVE_FAILED))),
+        },
+    );
+}
+
+pub fn background_save(server: &Server, call: &mut Call) -> Outcome {
+    const STARTED: &str = "Background saving started";
+    let schedule = call.args.is(1, "SCHEDULE");
+    if call.args.len() != 1 + usize::from(schedule) {
+        return Err(Error::SYNTAX);
+    }
+    let (persistence, saves) = (&server.persistence, server.persistence.saves());
+    if saves.background_time().is_some() {
+        return Err(IN_PROGRESS);
+    }
+    let is_scheduled = saves.has_background();
+    let is_busy = is_scheduled || persistence.snapshots.wanted() > saves.pending();
+    drop(saves);
+    if matches!(call.blocking, Blocking::Forbidden) || is_busy && schedule {
+        if !is_scheduled {
+            persistence.save(true, |_| (), |_, _| ());
+        }
+        call.reply.simple("Background saving scheduled");
+    } else if is_scheduled {
+        return Err(IN_PROGRESS);
+    } else if is_busy {
+        return Err(Error::fixed(
+            "ERR Another child process is active (AOF?): can't BGSAVE right now. Use BGSAVE \
+             SCHEDULE in order to schedule a BGSAVE whenever possible.",
+        ));
+    } else {
+        // The reply waits for the cut, so that the client's next command is not in the snapshot.
+        let waiter = Waiter::new(call);
+        let if_cancelled = waiter.clone();
+        persistence.save(
+            true,
+            move |keys| waiter.answer(keys, Ok(STARTED)),
+            |persistence, _| if_cancelled.answer_soon(persistence, Ok(STARTED)),
+        );
+    }
+    Ok(())
+}
+
+pub fn last_save(server: &Server, call: &mut Call) -> Outcome {
+    call.reply.int(server.persistence.saves().last_save.unix_ms / 1000);
+    Ok(())
+}
+
+/// Which of these options the arguments from `first` on give, if they give nothing else.
+fn options<const N: usize>(call: &Call, first: usize, names: [&str; N]) -> Option<[bool; N]> {
+    let given =
+        names.map(|name| (first..call.args.len()).filter(|&at| call.args.is(at, name)).count());
+    (given.iter().sum::<usize>() == call.args.len() - first).then(|| given.map(|count| count > 0))
+}
+
+pub fn reload(server: &Server, call: &mut Call) -> Outcome {
+    let [replace, no_flush, no_save] = options(call, 2, ["MERGE", "NOFLUSH", "NOSAVE"]).ok_or(
+        Error::fixed("ERR DEBUG RELOAD only supports the MERGE, NOFLUSH and NOSAVE options."),
+    )?;
+    if server.engine.gate.is_loading() {
+        return Err(Error::LOADING);
+    }
+    if !no_save {
+        server.persistence.save_now(call.keys).or(Err(SAVE_FAILED))?;
+    }
+    let options = Options { replace, ..Options::default() };
+    if let Err(cause) = server.persistence.reload(call.keys, !no_flush, options) {
+        log::warn!("DEBUG RELOAD: {cause:#}");
+        return Err(Error::fixed("ERR Error trying to load the RDB dump, check server logs."));
+    }
+    call.reply.ok();
+    Ok(())
+}
+
+pub fn shutdown(server: &Server, call: &mut Call) -> Outcome {
+    let [save, no_save, now, force, abort] =
+        options(call, 1, ["SAVE", "NOSAVE", "NOW", "FORCE", "ABORT"]).ok_or(Error::SYNTAX)?;
+    if (save && no_save) || (abort && (save || no_save || now || force)) {
+        return Err(Error::SYNTAX);
+    }
+    if abort {
+        return Err(Error::fixed("ERR No shutdown in progress."));
+    }
+    server.shut_down(
+        "SHUTDOWN",
+        ShutdownOptions::new(save, no_save, force),
+        Some(Waiter::new(call)),
+    );
+    Ok(())
+}
+
+impl Server {
+    /// Ends the process, unless the final save fails. The chore that saves never lets its shards
+    /// go, so nothing runs after the cut.
+    pub(in crate::server) fn shut_down(
+        &self,
+        reason: &'static str,
+        options: ShutdownOptions,
+        waiter: Option<Waiter>,
+    ) {
+        let (persistence, main) = (Arc::clone(&self.persistence), self.main.clone());
+        self.engine.request(0..self.engine.shards(), move |keys, _| {
+            if persistence.prepare_to_exit(keys, options) {
+                main.send(Notice::Exit(reason)).expect("the main thread is listening");
+                loop {
+                    thread::park();
+                }
+            }
+            log::warn!("Not exiting on {reason}, because the data is not saved");
+            let refusal = Error::fixed("ERR Errors trying to SHUTDOWN. Check logs.");
+            waiter.inspect(|waiter| waiter.answer(keys, Err(refusal)));
+        });
+    }
+}
