@@ -16,6 +16,8 @@ bitflags::bitflags! {
         /// Run no further command, and close without sending more.
         const KILLED = 1 << 1;
         const NO_TOUCH = 1 << 2;
+        /// Commands are being queued for EXEC.
+        const MULTI = 1 << 16;
     }
 }
 
@@ -82,6 +84,9 @@ pub struct Activity {
     pub bytes_out: Gauge,
     /// Bytes received and not yet run.
     pub input_len: Gauge,
+    /// The commands queued for EXEC, and their bytes.
+    pub queued_commands: Gauge,
+    pub queued_len: Gauge,
     /// Bytes of replies not yet sent.
     pub output_len: Gauge,
 }

@@ -42,8 +42,10 @@ pub struct Call<'a> {
 }
 
 pub enum Blocking {
-    /// The caller cannot wait, as inside a transaction or a script.
+    /// The caller cannot wait, as inside a script.
     Forbidden,
+    /// Nor can a command that EXEC runs.
+    InTransaction,
     Allowed,
     Requested {
         keys: Range<usize>,
@@ -143,7 +145,7 @@ impl<'a> Call<'a> {
         otherwise: fn(&mut Reply),
     ) {
         match self.blocking {
-            Blocking::Forbidden => otherwise(self.reply),
+            Blocking::Forbidden | Blocking::InTransaction => otherwise(self.reply),
             _ => self.blocking = Blocking::Requested { keys, wanted, timeout },
         }
     }

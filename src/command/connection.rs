@@ -3,7 +3,7 @@
 use super::admin::ADMIN;
 use super::introspect::help;
 use crate::REDIS_VERSION;
-use crate::command::{Call, Family, Outcome, ServerCommand, Spec};
+use crate::command::{Call, Control, Family, Outcome, ServerCommand, Spec};
 use crate::resp::{Error, Protocol};
 use crate::session::SessionFlags;
 
@@ -39,12 +39,12 @@ pub static FAMILY: Family = Family::new(
             "[username] password",
             "Logs this connection in.",
         ),
-        Spec::new("quit", -1, HANDSHAKE, quit).docs(
+        Spec::new("quit", -1, HANDSHAKE, quit).control(Control::Quit).docs(
             "1.0.0",
             "",
             "Hangs up once the replies so far are sent.",
         ),
-        Spec::new("reset", 1, HANDSHAKE, reset).docs(
+        Spec::new("reset", 1, HANDSHAKE, reset).control(Control::Reset).docs(
             "6.2.0",
             "",
             "Makes this connection like a new one.",
@@ -76,6 +76,7 @@ const CLIENT: &[Spec] = &[
         "Stops this connection from resetting keys' idle times.",
     ),
     Spec::server("client|info", 2, OWN_CLIENT, ServerCommand::ClientInfo)
+        .all_shards()
         .tips(&["nondeterministic_output"])
         .docs("6.2.0", "", "Describes this connection."),
     Spec::server("client|list", -2, ADMIN, ServerCommand::ClientList)
@@ -223,7 +224,7 @@ fn quit(call: &mut Call) -> Outcome {
 fn reset(call: &mut Call) -> Outcome {
     set_protocol(call, Protocol::Resp2);
     call.session.set_db(0);
-    call.session.set_flags(SessionFlags::NO_TOUCH, false);
+    call.session.set_flags(SessionFlags::NO_TOUCH | SessionFlags::MULTI, false);
     call.session.identity().name = Vec::new();
     call.reply.simple("RESET");
     Ok(())

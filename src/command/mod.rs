@@ -21,6 +21,7 @@ mod sort;
 mod spec;
 mod string;
 pub mod table;
+mod transaction;
 mod zset;
 
 pub use admin::ServerCommand;
@@ -28,7 +29,7 @@ pub use call::{Blocking, Call, Host, Outcome};
 pub use introspect::write_help;
 pub use key_spec::{Find, KeyFlags, KeySpec};
 pub use scripting::ScriptCommand;
-pub use spec::{Categories, Family, Flags, Gather, Handler, Reach, Spec};
+pub use spec::{Categories, Control, Family, Flags, Gather, Handler, Reach, Spec};
 pub use table::Command;
 
 const FAMILIES: &[&Family] = &[
@@ -46,6 +47,7 @@ const FAMILIES: &[&Family] = &[
     &zset::FAMILY,
     &sort::FAMILY,
     &scripting::FAMILY,
+    &transaction::FAMILY,
     &connection::FAMILY,
     &connection::CLUSTER_FAMILY,
     &introspect::FAMILY,

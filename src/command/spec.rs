@@ -122,6 +122,18 @@ pub enum Reach {
     AllIf(fn(Args) -> bool),
 }
 
+/// A command's part in a transaction, for the engine to act on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Control {
+    Multi,
+    Exec,
+    Discard,
+    Watch,
+    Unwatch,
+    Reset,
+    Quit,
+}
+
 #[derive(Clone, Copy)]
 pub struct Spec {
     /// In lower case; a subcommand's is `parent|name`.
@@ -137,6 +149,7 @@ pub struct Spec {
     /// The connection's next command is not read until this one is done, because it may block or
     /// change how that one is read.
     pub holds: bool,
+    pub control: Option<Control>,
     pub tips: &'static [&'static str],
     pub subcommands: &'static [Spec],
     /// The Redis version that brought the command.
@@ -158,6 +171,7 @@ impl Spec {
             reach: Reach::Keys,
             holds: named!(Flags, flags).contains(Flags::BLOCKING)
                 || matches!(handler, Handler::Server(_)),
+            control: None,
             tips: &[],
             subcommands: &[],
             since: "",
@@ -227,6 +241,10 @@ impl Spec {
     /// For a command whose reply may come later, though it is not flagged as blocking.
     pub const fn holding(self) -> Self {
         Self { holds: true, ..self }
+    }
+
+    pub const fn control(self, control: Control) -> Self {
+        Self { control: Some(control), ..self }
     }
 
     pub const fn tips(self, tips: &'static [&'static str]) -> Self {

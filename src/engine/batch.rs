@@ -38,6 +38,8 @@ pub struct Op {
     pub arg_count: u32,
     pub db: u32,
     pub share: u32,
+    /// In a transaction, the position of its `Task::Commit`; otherwise 0.
+    pub commit: u32,
     /// The shard that runs the op; for one that needs several, any of them.
     pub shard: u16,
     pub protocol: Protocol,
@@ -54,6 +56,15 @@ pub enum Task {
     /// The count of the pieces before it.
     Total,
     Written,
+    /// Written too, but only the start or end of a per-key command's reply.
+    Frame,
+    /// Runs the `Queued` ops that follow it, unless a watched key has changed.
+    Exec,
+    Queued,
+    /// The end of a transaction. What it does to blocked clients is logged here.
+    Commit,
+    /// Drops the session's watches on one shard.
+    Unwatch,
     Chore,
 }
 
@@ -68,10 +79,17 @@ impl Op {
             arg_count: 0,
             db: 0,
             share: 0,
+            commit: 0,
             shard,
             protocol,
             task,
         }
+    }
+
+    /// The same for the pieces of one command, and for the ops of one transaction.
+    #[inline]
+    pub fn unit(&self) -> u64 {
+        if self.commit == 0 { self.first_arg.into() } else { 1 << 63 | u64::from(self.commit) }
     }
 
     #[inline]

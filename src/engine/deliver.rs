@@ -135,6 +135,7 @@ fn merge(batch: &Batch, ops: &[Op], readers: &mut [Reader], outbox: &mut Reply) 
         let reader = &mut readers[current];
         match op.task {
             Task::Total => outbox.count(std::mem::take(&mut total)),
+            Task::Queued | Task::Commit => {}
             Task::CountedPiece => {
                 total += usize::from(reader.output.counted[reader.pieces]);
                 reader.pieces += 1;

@@ -12,6 +12,7 @@ mod plan;
 mod prefetch;
 mod run;
 mod submit;
+mod transaction;
 mod worker;
 
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering};

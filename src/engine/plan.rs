@@ -24,6 +24,18 @@ pub enum Fed {
     Closing,
 }
 
+/// What planning one request came to.
+pub(super) struct Planned {
+    /// How many commands will run.
+    pub commands: u64,
+    /// Whether the connection must wait for their outcome.
+    pub holds: bool,
+}
+
+impl Planned {
+    pub const ONE: Self = Self { commands: 1, holds: false };
+}
+
 impl Worker {
     /// Takes requests from the front of `input`. Also says whether a share was added, in which
     /// case the recipient will hear of its end.
@@ -49,8 +61,15 @@ impl Worker {
                 Ok(Parsed::Request) if self.open.args.len() == first_arg => {}
                 Ok(Parsed::Request) => {
                     let Some(op) = self.admit(session, first_arg) else { continue };
-                    commands += 1;
-                    if self.plan(session, op, &mut spanning) {
+                    let is_plain = op.command.is_some_and(|command| command.control.is_none())
+                        && !session.flags().contains(SessionFlags::MULTI);
+                    let planned = if is_plain {
+                        self.plan(session, op, &mut spanning)
+                    } else {
+                        self.plan_transactional(session, op, &mut spanning)
+                    };
+                    commands += planned.commands;
+                    if planned.holds {
                         break Fed::Held;
                     }
                 }
@@ -75,19 +94,13 @@ impl Worker {
     #[inline]
     fn admit(&mut self, session: &Session, first_arg: usize) -> Option<Op> {
         let args = self.open.args.args(first_arg..self.open.args.len());
-        let writable = |command| self.engine.log.refusal(command).map_or(Ok(command), Err);
-        let (engine, config) = (&self.engine, &mut self.executor.config);
-        let passes = |command| match engine.gate.is_open() {
-            true => Ok(command),
-            false => engine.gate.check(command, config.get(engine)).map(|()| command),
-        };
-        match table::resolve(args).and_then(passes).and_then(writable) {
+        match table::resolve(args).and_then(|command| self.check(session, command)) {
             Ok(command) => {
                 session.activity.last_command.set(command.id as u64 + 1);
                 Some(Op {
                     command: Some(command),
                     first_arg: first_arg as u32,
-                    arg_count: args.len() as u32,
+                    arg_count: (self.open.args.len() - first_arg) as u32,
                     db: session.db() as u32,
                     share: self.open.shares.len() as u32,
                     protocol: session.protocol(),
@@ -101,24 +114,52 @@ impl Worker {
         }
     }
 
+    /// Why the server's state rules a command out, if it does. EXEC asks again.
+    #[inline]
+    pub(super) fn refusal(&mut self, command: &Command) -> Option<Error> {
+        let engine = &self.engine;
+        if !engine.gate.is_open()
+            && let Err(refusal) = engine.gate.check(command, self.executor.config.get(engine))
+        {
+            return Some(refusal);
+        }
+        engine.log.refusal(command)
+    }
+
+    #[inline]
+    fn check(
+        &mut self,
+        session: &Session,
+        command: &'static Command,
+    ) -> Result<&'static Command, Error> {
+        if command.flags.contains(Flags::NO_MULTI) && session.flags().contains(SessionFlags::MULTI)
+        {
+            return Err(Error::fixed("ERR Command not allowed inside a transaction"));
+        }
+        self.refusal(command).map_or(Ok(command), Err)
+    }
+
     #[cold]
     fn refuse(&mut self, session: &Session, first_arg: usize, error: &Error) {
         let args = self.open.args.args(first_arg..self.open.args.len());
-        session
-            .activity
-            .last_command
-            .set(table::identify(args).map_or(0, |known| known.id as u64 + 1));
+        let command = table::identify(args).ok();
+        session.activity.last_command.set(command.map_or(0, |known| known.id as u64 + 1));
         if args.is(0, "post") || args.is(0, "host:") {
             // A web page can make a browser send this, with commands in the request's body.
             log::warn!("Closing a connection from {} that sent HTTP", session.origin.peer);
             return session.set_flags(SessionFlags::KILLED, true);
         }
-        self.open.write(|reply| reply.error(error));
+        self.write_refusal(session, command, error);
     }
 
-    /// Routes an op. Returns whether the connection must wait for its outcome.
-    #[inline]
-    fn plan(&mut self, session: &Arc<Session>, mut op: Op, spanning: &mut Vec<u64>) -> bool {
+    /// Routes an op.
+    #[inline(always)]
+    pub(super) fn plan(
+        &mut self,
+        session: &Arc<Session>,
+        mut op: Op,
+        spanning: &mut Vec<u64>,
+    ) -> Planned {
         let (batch, command) = (&mut self.open, op.command.expect("it was admitted"));
         if let Some(at) = command.sole_key {
             batch.push_keyed(op, at);
@@ -129,17 +170,21 @@ impl Worker {
         } else {
             self.executor.run_unsharded(batch, &op, session, self.clock.unix_ms);
             batch.ops.push(Op::bare(Task::Written, NO_SHARD));
-            return false;
+            return Planned::ONE;
         }
-        command.holds
+        Planned { holds: command.holds, ..Planned::ONE }
     }
 }
 
 impl Batch {
-    fn write(&mut self, write: impl FnOnce(&mut Reply)) {
+    pub(super) fn write(&mut self, write: impl FnOnce(&mut Reply)) {
+        self.write_as(Task::Written, write);
+    }
+
+    fn write_as(&mut self, task: Task, write: impl FnOnce(&mut Reply)) {
         write(&mut self.written.replies);
         self.written.end_reply();
-        self.ops.push(Op::bare(Task::Written, NO_SHARD));
+        self.ops.push(Op::bare(task, NO_SHARD));
     }
 
     #[inline]
@@ -163,20 +208,25 @@ impl Batch {
             return self.push_keyed(op, keys.next().expect("there is one"));
         }
         if gather == Gather::Array {
-            self.write(|reply| gather.open(keys.len(), reply));
+            self.write_as(Task::Frame, |reply| gather.open(keys.len(), reply));
         }
         let task = if gather == Gather::Count { Task::CountedPiece } else { Task::Piece };
         keys.for_each(|at| self.push_keyed(Op { task, ..op }, at));
         match gather {
             Gather::Array => {}
             Gather::Count => self.ops.push(Op::bare(Task::Total, NO_SHARD)),
-            Gather::Ok => self.write(|reply| gather.close(0, reply)),
+            Gather::Ok => self.write_as(Task::Frame, |reply| gather.close(0, reply)),
         }
     }
 
     /// Finds the shards that a command needs, and lends them if they are several. Returns false
     /// if it needs none.
-    fn route(&mut self, op: &mut Op, command: &Command, spanning: &mut Vec<u64>) -> bool {
+    pub(super) fn route(
+        &mut self,
+        op: &mut Op,
+        command: &Command,
+        spanning: &mut Vec<u64>,
+    ) -> bool {
         let args = op.args(&self.args);
         let mut everywhere = match command.reach {
             Reach::Keys => false,

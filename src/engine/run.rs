@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
-use super::batch::{Batch, Job, Op, Output, Task};
+use super::batch::{Batch, Job, Op, Output, Part, Task};
 use super::log::Merged;
 use super::order::{Gathering, Runner};
 use super::prefetch::{Prefetcher, STRIDE};
@@ -151,8 +151,7 @@ impl Executor {
                 self.run_op(batch, position, output);
                 output.end_reply();
                 if self.keys.has_ready_keys() {
-                    self.serve_waiters();
-                    self.keys.take_wrote();
+                    self.serve_waiters_after(batch, part, position);
                 }
             }
         }
@@ -162,20 +161,17 @@ impl Executor {
     #[inline]
     fn run_op(&mut self, batch: &Batch, position: u32, output: &mut Output) {
         let op = &batch.ops[position as usize];
-        // The pieces of one command have the same arguments, and so make one unit.
-        self.keys.set_cause(Cause { position, unit: op.first_arg.into() });
-        let Some(command) = op.command else {
-            return lock(&batch.chore).take().expect("a chore runs once")(
-                &mut self.keys,
-                &self.engine,
-            );
-        };
+        self.keys.set_cause(Cause { position, unit: op.unit() });
+        let Some(command) = op.command else { return self.run_bare(batch, op) };
         let share = &batch.shares[op.share as usize];
         let session = &share.session;
         output.replies.protocol = op.protocol;
         let mut call =
             self.call(command, op.args(&batch.args), session, op.db as usize, &mut output.replies);
         call.hashed = (op.key_at as usize, op.hash);
+        if op.commit != 0 {
+            call.blocking = Blocking::InTransaction;
+        }
         if op.task == Task::Whole {
             call.run();
             if let Blocking::Requested { keys, wanted, timeout } = call.blocking {
@@ -185,6 +181,8 @@ impl Executor {
                 call.keys.block(session, wait);
                 output.blocked.push((op.share, timeout));
             }
+        } else if op.task == Task::Exec {
+            self.run_exec(batch, position as usize, &mut output.replies);
         } else {
             let counted = call.run_piece(op.key_at as usize);
             if op.task == Task::CountedPiece {
@@ -194,6 +192,28 @@ impl Executor {
         if self.keys.is_logging() && self.keys.take_wrote() {
             share.wrote.store(true, Relaxed);
         }
+    }
+
+    fn run_bare(&mut self, batch: &Batch, op: &Op) {
+        if op.task == Task::Unwatch {
+            return self.keys.unwatch(batch.shares[op.share as usize].session.id);
+        }
+        lock(&batch.chore).take().expect("a chore runs once")(&mut self.keys, &self.engine);
+    }
+
+    /// Serves blocked clients, unless the op's transaction has more to do in this part.
+    #[cold]
+    fn serve_waiters_after(&mut self, batch: &Batch, part: &Part, position: u32) {
+        let op = &batch.ops[position as usize];
+        if op.commit != 0 {
+            let next = part.ops.get(part.ops.partition_point(|&other| other <= position));
+            if next.is_some_and(|&next| next < op.commit) {
+                return;
+            }
+            self.keys.set_cause(Cause { position: op.commit, unit: op.unit() });
+        }
+        self.serve_waiters();
+        self.keys.take_wrote();
     }
 
     /// Runs a command that needs no shard, as it is parsed.

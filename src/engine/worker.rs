@@ -9,6 +9,7 @@ use super::Engine;
 use super::batch::Batch;
 use super::blocking::Waits;
 use super::run::Executor;
+use super::transaction::Transactions;
 use crate::command::Host;
 use crate::config::Config;
 use crate::keyspace::Shard;
@@ -44,6 +45,7 @@ pub struct Worker {
     /// The mailbox's first letter, while it waits for earlier replies.
     pub(super) next_letter: Option<(u64, Letter)>,
     pub(super) waits: Waits,
+    pub(super) transactions: Transactions,
 }
 
 impl Worker {
@@ -60,7 +62,7 @@ impl Worker {
             last_session: None,
             next_letter: None,
             waits: Waits::default(),
-
+            transactions: Transactions::default(),
             engine,
         }
     }

@@ -10,6 +10,7 @@ mod slot;
 pub mod snapshot;
 mod table;
 mod waiters;
+mod watch;
 mod whole;
 
 use std::collections::VecDeque;

@@ -5,6 +5,7 @@ use std::mem;
 use super::reclaim;
 use super::table::Table;
 use super::waiters::Waiters;
+use super::watch::{Watched, Watchers};
 use crate::value::{Key, Value};
 
 pub struct Shard {
@@ -13,12 +14,14 @@ pub struct Shard {
     pub(super) dbs: Vec<Db>,
     /// Tables that are gone, but that a snapshot has yet to finish with.
     pub(super) flushed: Vec<Table>,
+    pub(super) watchers: Watchers,
 }
 
 #[derive(Default)]
 pub(super) struct Db {
     pub table: Table,
     pub waiters: Waiters,
+    pub watched: Watched,
 }
 
 #[derive(Clone, Default)]
@@ -47,7 +50,13 @@ pub struct Work {
 impl Shard {
     pub fn new(id: usize, databases: usize) -> Self {
         let dbs = (0..databases).map(|_| Db::default()).collect();
-        Self { id, stats: Stats::default(), dbs, flushed: Vec::new() }
+        Self {
+            id,
+            stats: Stats::default(),
+            dbs,
+            flushed: Vec::new(),
+            watchers: Watchers::default(),
+        }
     }
 
     /// The old table's memory is freed in slices.
@@ -63,6 +72,9 @@ impl Shard {
     /// Has the other shard's keys in place of its own.
     pub fn take_keys_of(&mut self, other: Self) {
         for (index, db) in other.dbs.into_iter().enumerate() {
+            let Db { table, watched, .. } = &mut self.dbs[index];
+            watched.touch_all_in(table, i64::MIN);
+            watched.touch_all_in(&db.table, i64::MIN);
             self.replace_table(index, db.table);
         }
     }

@@ -138,6 +138,10 @@ impl<'a> Slot<'a> {
         self.stats.changes += count as u64;
         self.round.changed |= count > 0;
         self.stats.expired_keys += u64::from(event == Event::Expired);
+        // A watch notices for itself that its key's deadline has passed.
+        if event != Event::Expired {
+            self.db.watched.touch(self.key.bytes);
+        }
         if self.db.waiters.has(self.key.bytes) {
             self.round.mark_ready(self.round.db, self.key.bytes);
         }

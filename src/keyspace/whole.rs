@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::shard::Db;
 use super::{Access, Entry, Keyspace, Shard, Table};
 use crate::value::{Key, Keyed};
 
@@ -72,8 +73,10 @@ impl Keyspace {
     /// Empties a database at once; its memory is freed in slices.
     pub fn flush(&mut self, db: usize) {
         self.note_change();
-        for shard in self.shards_mut() {
-            shard.stats.changes += shard.dbs[db].table.dict().len() as u64;
+        for shard in self.shards.iter_mut().flatten() {
+            let Db { table, watched, .. } = &mut shard.dbs[db];
+            watched.touch_all_in(table, self.round.now_ms);
+            shard.stats.changes += table.dict().len() as u64;
             shard.replace_table(db, Table::default());
         }
     }
@@ -85,6 +88,10 @@ impl Keyspace {
             shard.stats.changes += u64::from(shard.id == 0);
             let Ok([one, other]) = shard.dbs.get_disjoint_mut([first, second]) else { continue };
             mem::swap(&mut one.table, &mut other.table);
+            for watched in [&mut one.watched, &mut other.watched] {
+                watched.touch_all_in(&one.table, self.round.now_ms);
+                watched.touch_all_in(&other.table, self.round.now_ms);
+            }
             for (index, db) in [(first, one), (second, other)] {
                 db.waiters.keys().for_each(|key| self.round.mark_ready(index, key));
             }

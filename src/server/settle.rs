@@ -49,6 +49,7 @@ impl Core {
                 if connection.is_shut && connection.is_quiet() && !connection.queued =>
             {
                 let closed = self.connections.remove(slot);
+                self.worker.forget(&closed.session);
                 log::debug!("Closed {}", closed.session.origin.peer);
                 lock(&self.server.clients).remove(&closed.session);
             }
@@ -64,6 +65,7 @@ impl Core {
         connection.session.activity.input_len.set(input as u64);
         connection.session.activity.output_len.set(output as u64);
 
+        let queued = connection.session.activity.queued_len.get() as usize;
         let (config, counters) = (self.worker.config(), &self.server.counters);
         let limit = &config.client_output_buffer_limit.normal;
         let over = |limit| limit > 0 && output >= limit;
@@ -73,7 +75,7 @@ impl Core {
         let soft_expired = connection
             .over_soft_limit_since
             .is_some_and(|since| self.clock.instant - since > grace);
-        let (counter, setting) = if input > config.client_query_buffer_limit {
+        let (counter, setting) = if input + queued > config.client_query_buffer_limit {
             (&counters.query_limit_disconnections, "client-query-buffer-limit")
         } else if over(limit.hard) || soft_expired {
             (&counters.output_limit_disconnections, "client-output-buffer-limit")

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use smallvec::SmallVec;
 
 use super::Engine;
-use super::batch::Batch;
+use super::batch::{Batch, Task};
 use crate::command::{Command, Flags};
 use crate::keyspace::{Effect, Keyspace};
 use crate::resp::{Cursor, Error, Reply};
@@ -83,12 +83,19 @@ impl Merged {
         let mut next = || {
             left = left.checked_sub(1)?;
             loop {
-                if let Some(&part) = batch.part_of.get(usize::from(batch.ops[position].shard))
-                    && let [effect, rest @ ..] = lists[usize::from(part)]
-                    && effect.cause.position as usize == position
-                {
-                    lists[usize::from(part)] = rest;
-                    return Some((usize::from(part), effect));
+                let op = &batch.ops[position];
+                let candidates = match batch.part_of.get(usize::from(op.shard)) {
+                    Some(&part) => usize::from(part)..usize::from(part) + 1,
+                    None if op.task == Task::Commit => 0..lists.len(),
+                    None => 0..0,
+                };
+                for part in candidates {
+                    if let [effect, rest @ ..] = lists[part]
+                        && effect.cause.position as usize == position
+                    {
+                        lists[part] = rest;
+                        return Some((part, effect));
+                    }
                 }
                 position += 1;
             }

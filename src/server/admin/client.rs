@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::command::{Call, Outcome, table};
+use crate::keyspace::Keyspace;
 use crate::resp::{Args, Error, Protocol, Reply};
 use crate::server::Server;
 use crate::session::{Session, SessionFlags};
@@ -11,7 +12,7 @@ use crate::text::number::parse_i64;
 use crate::text::words::choose;
 
 pub fn info(call: &mut Call) -> Outcome {
-    call.reply.verbatim(describe(call.session, call.keys.now_ms()));
+    call.reply.verbatim(describe(call.session, call.keys));
     Ok(())
 }
 
@@ -26,7 +27,7 @@ pub fn list(server: &Server, call: &mut Call) -> Outcome {
     } else {
         return Err(Error::SYNTAX);
     };
-    let lines = sessions.iter().map(|session| describe(session, call.keys.now_ms()));
+    let lines = sessions.iter().map(|session| describe(session, call.keys));
     call.reply.verbatim(lines.collect::<String>());
     Ok(())
 }
@@ -160,13 +161,14 @@ fn seconds_since(then_ms: i64, now_ms: i64) -> i64 {
 }
 
 /// A line of CLIENT LIST.
-fn describe(session: &Session, now_ms: i64) -> String {
+fn describe(session: &Session, keys: &Keyspace) -> String {
+    let (now_ms, in_multi) = (keys.now_ms(), session.flags().contains(SessionFlags::MULTI));
     let (origin, activity, identity) =
         (&session.origin, &session.activity, session.identity().clone());
     let command = activity.last_command.get().checked_sub(1);
     format!(
         "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub=0 psub=0 ssub=0 \
-         multi=-1 watch=0 qbuf={} omem={} cmd={} user=default redir=-1 resp={} lib-name={} \
+         multi={} watch={} qbuf={} omem={} cmd={} user=default redir=-1 resp={} lib-name={} \
          lib-ver={} io-thread={} tot-net-in={} tot-net-out={} tot-cmds={}\n",
         session.id,
         origin.peer,
@@ -175,8 +177,10 @@ fn describe(session: &Session, now_ms: i64) -> String {
         String::from_utf8_lossy(&identity.name),
         seconds_since(origin.connected_ms, now_ms),
         seconds_since(activity.last_active_ms.get() as i64, now_ms),
-        flag_letters(session),
+        flag_letters(session, keys),
         session.db(),
+        if in_multi { activity.queued_commands.get() as i64 } else { -1 },
+        keys.watched_by(session.id).count(),
         activity.input_len.get(),
         activity.output_len.get(),
         command.map_or("NULL", |id| table::all()[id as usize].name),
@@ -190,10 +194,12 @@ fn describe(session: &Session, now_ms: i64) -> String {
     )
 }
 
-fn flag_letters(session: &Session) -> String {
+fn flag_letters(session: &Session, keys: &Keyspace) -> String {
     let flags = session.flags();
     let letters = [
+        ('x', flags.contains(SessionFlags::MULTI)),
         ('b', session.wait().is_some()),
+        ('d', keys.is_watch_dirty(session.id)),
         ('c', flags.contains(SessionFlags::CLOSE_AFTER_REPLY)),
         ('A', flags.contains(SessionFlags::KILLED)),
         ('U', session.origin.unix_socket),

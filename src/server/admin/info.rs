@@ -118,6 +118,9 @@ fn clients(report: &mut Report) {
     report.field("connected_clients", clients.sessions().len());
     report.field("maxclients", report.config.maxclients);
     report.field("blocked_clients", blocked.count());
+    let (watching_clients, watched_keys) = report.keys.watch_counts();
+    report.field("watching_clients", watching_clients);
+    report.field("total_watched_keys", watched_keys);
     report
         .field("total_blocking_keys", report.keys.shards().map(Shard::awaited_keys).sum::<usize>());
 }
