@@ -37,9 +37,8 @@ impl Writer<'_> {
         match self.lua.get(-1) {
             Value::String(bytes) => self.reply.bulk(bytes),
             Value::Number(number) => self.reply.int(numbers::truncate(number)),
-            Value::Boolean(value) if value || self.protocol == Protocol::Resp3 => {
-                self.reply.boolean(value);
-            }
+            Value::Boolean(value) if self.protocol == Protocol::Resp3 => self.reply.boolean(value),
+            Value::Boolean(true) => self.reply.int(1),
             Value::Table => {
                 self.overflowed |= self.depth_left == 0 || !self.lua.has_room(8);
                 if self.overflowed {

@@ -22,6 +22,8 @@ const GUARDS: &[(&str, &str, Guard)] = &[
     ("_G", "rawset", refuse_sealed),
     ("_G", "setmetatable", refuse_sealed),
     ("_G", "xpcall", wrap_handler),
+    ("coroutine", "create", check_time),
+    ("coroutine", "wrap", check_time),
     ("table", "insert", refuse_sealed),
     ("string", "find", |lua| if lua.is_true(4) { Ok(()) } else { limit_pattern(lua) }),
     ("string", "match", limit_pattern),
@@ -171,13 +173,18 @@ fn limit_pattern(lua: Lua) -> Result<(), Raised> {
     }
 }
 
+/// Each coroutine counts its own instructions, so many short ones would never reach the hook.
+fn check_time(lua: Lua) -> Result<(), Raised> {
+    lua.with_task(|task| task.tick(lua))
+}
+
 /// The handler of an error from the hook runs with the hook off, where nothing could stop it. So
 /// a script that has been told to stop gets none.
 fn wrap_handler(lua: Lua) -> Result<(), Raised> {
     if lua.get(2) == Value::Function {
         lua.set_top(2);
         lua.push_closure(|lua| {
-            if lua.with_task(|task| task.tick(lua)).is_ok() {
+            if check_time(lua).is_ok() {
                 lua.push_copy(Lua::CAPTURED);
                 lua.insert(1);
                 // If the handler fails, its error is the result.

@@ -191,8 +191,8 @@ fn deliver(client: &mut Client, steps: &[Step]) -> io::Result<Vec<Reply>> {
     {
         return Ok(vec![client.try_scan(&scan.commands[0].args)?]);
     }
-    let commands = steps.iter().flat_map(|step| &step.commands);
-    let requests: Vec<_> = commands.map(|command| encode(&command.args)).collect();
+    let requests: Vec<_> =
+        steps.iter().flat_map(Step::requests).map(|args| encode(&args)).collect();
     client.try_write(&[requests.concat(), encode(&["ECHO", "the end"])].concat())?;
     let replies = requests.iter().map(|_| client.try_read()).collect::<io::Result<_>>()?;
     let in_step = client.try_read()? == "\"the end\"";

@@ -12,6 +12,13 @@ use crate::template::{Args, expand};
 
 const STEPS: usize = 200;
 
+/// Each runs the command in ARGV. The last sends it to another database, which must not stick.
+const SCRIPTS: [&str; 3] = [
+    "return redis.call(unpack(ARGV))",
+    "return redis.pcall(unpack(ARGV))",
+    "redis.call('SELECT', 1) return redis.pcall(unpack(ARGV))",
+];
+
 #[derive(Clone)]
 pub struct Round {
     /// Settings, which outlast a round and so are never shrunk away.
@@ -25,11 +32,23 @@ pub struct Step {
     pub commands: Vec<Command>,
     /// Whether the replies so far are awaited before the next step is sent.
     pub ends_pipeline: bool,
+    /// The script that is to call the commands, if one is.
+    pub script: Option<&'static str>,
 }
 
 impl Step {
     pub fn single(args: Args, check: Check) -> Self {
-        Self { commands: vec![Command { args, check }], ends_pipeline: false }
+        Self { commands: vec![Command { args, check }], ends_pipeline: false, script: None }
+    }
+
+    /// What is sent for each command.
+    pub fn requests(&self) -> impl Iterator<Item = Args> {
+        self.commands.iter().map(|Command { args, .. }| match self.script {
+            Some(script) if !self.is_scan() && !args[0].eq_ignore_ascii_case(b"HELLO") => {
+                [vec!["EVAL".into(), script.into(), "0".into()], args.clone()].concat()
+            }
+            _ => args.clone(),
+        })
     }
 
     pub fn is_scan(&self) -> bool {
@@ -47,6 +66,7 @@ impl Round {
         let focus = *rng.choice(families).unwrap();
         let focus_percent = rng.choice([40, 80, 85]).unwrap();
         let mean_pipeline = rng.choice([1, 4, 16, 64]).unwrap();
+        let script_percent = rng.choice([0, 0, 30, 90]).unwrap();
         let step = |serial| {
             let specs = match rng.u8(..100) {
                 roll if roll < focus_percent => focus.specs,
@@ -54,7 +74,8 @@ impl Round {
                 _ => rng.choice(families).unwrap().specs,
             };
             let commands = weighted_choice(specs, rng).generate(serial, rng);
-            Step { commands, ends_pipeline: rng.u8(..mean_pipeline) == 0 }
+            let script = rng.choice(SCRIPTS).filter(|_| rng.u8(..100) < script_percent);
+            Step { commands, script, ends_pipeline: rng.u8(..mean_pipeline) == 0 }
         };
         Self { setup, steps: (0..STEPS).map(step).collect() }
     }
@@ -78,7 +99,7 @@ pub fn command_line(args: &Args) -> String {
 
 impl fmt::Display for Round {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let mut commands = self.setup.iter().chain(&self.steps).flat_map(|step| &step.commands);
-        commands.try_for_each(|command| writeln!(out, "{}", command_line(&command.args)))
+        let mut commands = self.setup.iter().chain(&self.steps).flat_map(Step::requests);
+        commands.try_for_each(|args| writeln!(out, "{}", command_line(&args)))
     }
 }

@@ -12,4 +12,5 @@ mod migrate;
 mod ordering;
 mod protocol;
 mod scan;
+mod scripting;
 mod startup;

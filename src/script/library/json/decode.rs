@@ -27,7 +27,6 @@ pub fn decode(lua: Lua) -> Returns {
     if decoder.marks_arrays {
         lua.push_boolean(true);
         lua.wrap_in_field(ARRAY_MARK);
-        // The mark is put on a sealed table, which stays empty and so is no metatable to Lua.
         sandbox::seal(lua);
     }
     let first = decoder.token();
