@@ -7,6 +7,7 @@ pub mod engine;
 pub mod keyspace;
 pub mod memory;
 pub mod persist;
+pub mod pubsub;
 pub mod rdb;
 pub mod resp;
 pub mod script;

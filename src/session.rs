@@ -1,6 +1,7 @@
 //! The part of a connection that commands and other cores can see.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
+use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -16,6 +17,23 @@ bitflags::bitflags! {
         /// Run no further command, and close without sending more.
         const KILLED = 1 << 1;
         const NO_TOUCH = 1 << 2;
+        /// It has a channel, a pattern or a shard channel.
+        const SUBSCRIBED = 1 << 4;
+        /// CLIENT TRACKING is on, and its options.
+        const TRACKING = 1 << 5;
+        const BROADCAST = 1 << 6;
+        const OPT_IN = 1 << 7;
+        const OPT_OUT = 1 << 8;
+        const NO_LOOP = 1 << 9;
+        /// CLIENT CACHING has made an exception of the next command.
+        const CACHING = 1 << 10;
+        const BROKEN_REDIRECT = 1 << 11;
+        /// CLIENT REPLY OFF; SKIP, before and during the command that it silences.
+        const REPLIES_OFF = 1 << 12;
+        const SKIP_NEXT_REPLY = 1 << 13;
+        const SKIP_REPLY = 1 << 14;
+        /// The latest command's reply is dropped, even if it comes after a wait.
+        const MUTED = 1 << 15;
         /// Commands are being queued for EXEC.
         const MULTI = 1 << 16;
     }
@@ -23,6 +41,28 @@ bitflags::bitflags! {
 
 impl SessionFlags {
     pub const CLOSING: Self = Self::CLOSE_AFTER_REPLY.union(Self::KILLED);
+    pub const TRACKING_STATE: Self = Self::TRACKING
+        .union(Self::BROADCAST)
+        .union(Self::OPT_IN)
+        .union(Self::OPT_OUT)
+        .union(Self::NO_LOOP)
+        .union(Self::CACHING)
+        .union(Self::BROKEN_REDIRECT);
+    const LISTENING: Self = Self::SUBSCRIBED.union(Self::TRACKING);
+    /// Each of the connection's commands needs treatment of its own.
+    pub const ONE_BY_ONE: Self = Self::LISTENING
+        .union(Self::REPLIES_OFF)
+        .union(Self::SKIP_NEXT_REPLY)
+        .union(Self::SKIP_REPLY)
+        .union(Self::MUTED);
+
+    /// Whether the keys that the next command reads are to be remembered.
+    pub fn tracks_reads(self) -> bool {
+        self.contains(Self::TRACKING)
+            && !self.contains(Self::BROADCAST)
+            && !self.contains(Self::OPT_OUT | Self::CACHING)
+            && (self.contains(Self::CACHING) || !self.contains(Self::OPT_IN))
+    }
 }
 
 /// Where a connection lives.
@@ -50,6 +90,34 @@ pub struct Identity {
     pub name: Vec<u8>,
     pub lib_name: Vec<u8>,
     pub lib_version: Vec<u8>,
+}
+
+/// What a subscription names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    Channel,
+    Pattern,
+    ShardChannel,
+}
+
+impl Topic {
+    pub const ALL: [Self; 3] = [Self::Channel, Self::Pattern, Self::ShardChannel];
+}
+
+/// What a client listens to.
+#[derive(Default)]
+pub struct Interests {
+    /// By topic.
+    pub names: [BTreeSet<Vec<u8>>; Topic::ALL.len()],
+    /// CLIENT TRACKING's prefixes, and the id that it redirects to or else 0.
+    pub prefixes: BTreeSet<Vec<u8>>,
+    pub redirect: u64,
+}
+
+impl Interests {
+    pub fn count(&self, topic: Topic) -> usize {
+        self.names[topic as usize].len()
+    }
 }
 
 /// A figure that one thread writes and any may read, at the cost of a plain store.
@@ -101,6 +169,7 @@ pub struct Session {
     resp3: AtomicBool,
     flags: AtomicU32,
     identity: Mutex<Identity>,
+    interests: Mutex<Interests>,
     wait: Mutex<Option<Arc<Wait>>>,
 }
 
@@ -142,6 +211,35 @@ impl Session {
 
     pub fn identity(&self) -> MutexGuard<'_, Identity> {
         lock(&self.identity)
+    }
+
+    #[inline]
+    pub fn is_subscribed(&self) -> bool {
+        self.flags().contains(SessionFlags::SUBSCRIBED)
+    }
+
+    /// Whether it subscribes or tracks.
+    #[inline]
+    pub fn is_listening(&self) -> bool {
+        self.flags().intersects(SessionFlags::LISTENING)
+    }
+
+    pub fn interests(&self) -> impl Deref<Target = Interests> {
+        lock(&self.interests)
+    }
+
+    pub fn edit_interests<R>(&self, edit: impl FnOnce(&mut Interests) -> R) -> R {
+        let mut interests = lock(&self.interests);
+        let result = edit(&mut interests);
+        let is_subscribed = interests.names.iter().any(|names| !names.is_empty());
+        self.set_flags(SessionFlags::SUBSCRIBED, is_subscribed);
+        result
+    }
+
+    /// The id that invalidations are redirected to: 0 for none, and -1 if tracking is off.
+    pub fn redirect(&self) -> i64 {
+        let is_tracking = self.flags().contains(SessionFlags::TRACKING);
+        if is_tracking { self.interests().redirect as i64 } else { -1 }
     }
 
     /// The command that the client is blocked in. Only the keyspace changes it.

@@ -19,6 +19,11 @@ pub type Outcome = Result<(), Error>;
 pub trait Host: Send + Sync {
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome;
 
+    /// The connection with this id.
+    fn session(&self, _id: u64) -> Option<Arc<Session>> {
+        None
+    }
+
     /// Called by FLUSHALL, once the keys are gone.
     fn flushed_all(&self, _keys: &mut Keyspace) {}
 
@@ -67,6 +72,9 @@ impl<'a> Call<'a> {
             request.array(self.args.len());
             request.arguments(self.args);
         });
+        if self.keys.remembers_reads() {
+            self.remember_reads(None);
+        }
     }
 
     /// Runs a per-key command on just the key at index `at`, and says whether that counted.
@@ -82,6 +90,9 @@ impl<'a> Call<'a> {
             request.bulk(self.args.at(0));
             request.arguments(self.args.slice(at..at + step));
         });
+        if self.keys.remembers_reads() {
+            self.remember_reads(Some(at));
+        }
         counted
     }
 

@@ -2,10 +2,12 @@
 
 use super::admin::ADMIN;
 use super::introspect::help;
+use super::tracking;
 use crate::REDIS_VERSION;
-use crate::command::{Call, Control, Family, Outcome, ServerCommand, Spec};
+use crate::command::{Blocking, Call, Control, Family, Outcome, ServerCommand, Spec};
 use crate::resp::{Error, Protocol};
 use crate::session::SessionFlags;
+use crate::text::words::choose;
 
 const HANDSHAKE: &str = "noscript loading stale fast no_auth allow_busy";
 const OWN_CLIENT: &str = "noscript loading stale";
@@ -75,6 +77,32 @@ const CLIENT: &[Spec] = &[
         "<ON | OFF>",
         "Stops this connection from resetting keys' idle times.",
     ),
+    Spec::new("client|reply", 3, OWN_CLIENT, reply_mode).docs(
+        "3.2.0",
+        "<ON | OFF | SKIP>",
+        "Turns this connection's replies on or off, or drops the next one.",
+    ),
+    Spec::new("client|tracking", -3, OWN_CLIENT, tracking::tracking).all_shards().holding().docs(
+        "6.0.0",
+        "<ON | OFF> [REDIRECT client-id] [PREFIX prefix [PREFIX prefix ...]] [BCAST] [OPTIN] \
+         [OPTOUT] [NOLOOP]",
+        "Has this connection told when keys that it may have cached change.",
+    ),
+    Spec::new("client|caching", 3, OWN_CLIENT, tracking::caching).docs(
+        "6.0.0",
+        "<YES | NO>",
+        "Says whether to track the keys that the next command reads.",
+    ),
+    Spec::new("client|getredir", 2, OWN_CLIENT, tracking::get_redirect).docs(
+        "6.0.0",
+        "",
+        "Gives the connection that this one's invalidations go to.",
+    ),
+    Spec::new("client|trackinginfo", 2, OWN_CLIENT, tracking::info).docs(
+        "6.2.0",
+        "",
+        "Describes this connection's tracking.",
+    ),
     Spec::server("client|info", 2, OWN_CLIENT, ServerCommand::ClientInfo)
         .all_shards()
         .tips(&["nondeterministic_output"])
@@ -121,7 +149,12 @@ const fn refused(name: &'static str, arity: i32, flags: &str) -> Spec {
 }
 
 fn ping(call: &mut Call) -> Outcome {
+    let expects_messages =
+        call.session.is_subscribed() && call.session.protocol() == Protocol::Resp2;
     match call.args.len() {
+        1 | 2 if expects_messages => {
+            call.reply.bulks([&b"pong"[..], call.args.get(1).unwrap_or_default()])
+        }
         1 => call.reply.encoded(b"+PONG\r\n"),
         2 => return echo(call),
         _ => return Err(call.command.wrong_arity()),
@@ -215,6 +248,7 @@ fn log_in(user: &[u8]) -> Outcome {
 }
 
 fn quit(call: &mut Call) -> Outcome {
+    call.keys.forget_listener(call.session);
     call.session.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
     call.reply.ok();
     Ok(())
@@ -223,6 +257,8 @@ fn quit(call: &mut Call) -> Outcome {
 /// The library's name and version stay, since the library has not changed.
 fn reset(call: &mut Call) -> Outcome {
     set_protocol(call, Protocol::Resp2);
+    call.keys.forget_listener(call.session);
+    call.session.set_flags(SessionFlags::REPLIES_OFF, false);
     call.session.set_db(0);
     call.session.set_flags(SessionFlags::NO_TOUCH | SessionFlags::MULTI, false);
     call.session.identity().name = Vec::new();
@@ -268,6 +304,22 @@ fn label(text: &[u8], what: &[u8]) -> Result<Vec<u8>, Error> {
         return Err(Error::quoting("ERR ", what, rule));
     }
     Ok(text.to_vec())
+}
+
+fn reply_mode(call: &mut Call) -> Outcome {
+    let (off, skip) = (SessionFlags::REPLIES_OFF, SessionFlags::SKIP_NEXT_REPLY);
+    let modes = [("ON", SessionFlags::empty()), ("OFF", off), ("SKIP", skip)];
+    let mode = choose(call.args.at(2), &modes).ok_or(Error::SYNTAX)?;
+    if mode.is_empty() {
+        call.session.set_flags(off | SessionFlags::SKIP_REPLY, false);
+    } else if !call.session.flags().contains(off) {
+        call.session.set_flags(mode, true);
+    }
+    // EXEC has promised a reply for each command.
+    if mode.is_empty() || matches!(call.blocking, Blocking::InTransaction) {
+        call.reply.ok();
+    }
+    Ok(())
 }
 
 fn no_touch(call: &mut Call) -> Outcome {

@@ -13,6 +13,7 @@ mod keys;
 mod list;
 mod persistence;
 mod pop;
+mod pubsub;
 mod sample;
 pub mod scan;
 mod scripting;
@@ -21,6 +22,7 @@ mod sort;
 mod spec;
 mod string;
 pub mod table;
+mod tracking;
 mod transaction;
 mod zset;
 
@@ -46,6 +48,7 @@ const FAMILIES: &[&Family] = &[
     &set::FAMILY,
     &zset::FAMILY,
     &sort::FAMILY,
+    &pubsub::FAMILY,
     &scripting::FAMILY,
     &transaction::FAMILY,
     &connection::FAMILY,

@@ -118,6 +118,8 @@ pub enum Gather {
 pub enum Reach {
     /// Those of its keys. With none, it runs as it is parsed, on its connection's core.
     Keys,
+    /// Any one will do, but it needs a place in the order.
+    Any,
     All,
     AllIf(fn(Args) -> bool),
 }
@@ -229,6 +231,10 @@ impl Spec {
         Self { reach: Reach::All, ..self }
     }
 
+    pub const fn any_shard(self) -> Self {
+        Self { reach: Reach::Any, ..self }
+    }
+
     pub const fn all_shards_if(self, test: fn(Args) -> bool) -> Self {
         Self { reach: Reach::AllIf(test), ..self }
     }
@@ -238,7 +244,8 @@ impl Spec {
         Self { holds: false, ..self }
     }
 
-    /// For a command whose reply may come later, though it is not flagged as blocking.
+    /// For a command that changes how later ones are read, or whose reply may come later though
+    /// it is not flagged as blocking.
     pub const fn holding(self) -> Self {
         Self { holds: true, ..self }
     }

@@ -1,6 +1,7 @@
 //! The server's settings. One table (`table.rs`) defines [`Config`] and drives the configuration
 //! file, the command line, CONFIG GET and CONFIG SET.
 
+mod events;
 mod live;
 mod load;
 mod setting;
@@ -10,6 +11,7 @@ mod table;
 mod tests;
 mod values;
 
+pub use events::EventClasses;
 pub use live::SetError;
 pub use load::LoadError;
 pub use table::Config;

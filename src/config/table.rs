@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::events::{EventClasses, EventLetters};
 use super::setting::{SETTINGS, Setting, Traits, settings};
 use super::syntax::Location::{Directory, FileName, Path};
 use super::syntax::Number::{self, Clamped, Int, Memory, Octal};
@@ -167,7 +168,7 @@ settings! {
     key_memory_histograms: bool = "no", YesNo, needs("key histograms");
     latency_monitor_threshold: u64 = "0", COUNT, needs("latency statistics");
     latency_tracking: bool = "no", YesNo, needs("latency statistics");
-    notify_keyspace_events: Vec<u8> = "", Text, needs("keyspace notifications");
+    notify_keyspace_events: EventClasses = "", EventLetters;
     busy_reply_threshold | "lua-time-limit": u64 = "5000", COUNT;
     lua_enable_deprecated_api: bool = "no", YesNo, immutable, hidden, needs("the deprecated Lua API");
     commandlog_large_reply_max_len: usize = "128", COUNT, hidden, no_effect;
@@ -181,7 +182,7 @@ settings! {
     slowlog_log_slower_than | "commandlog-execution-slower-than": i64 =
         "10000", Int(-1, I64), no_effect;
     slowlog_max_len | "commandlog-slow-execution-max-len": usize = "128", COUNT, no_effect;
-    tracking_table_max_keys: usize = "1000000", COUNT, no_effect;
+    tracking_table_max_keys: usize = "1000000", COUNT;
 
     // TLS
     tls_cluster: bool = "no", YesNo, needs("TLS");

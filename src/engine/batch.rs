@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::chore::Chore;
+use super::manner::Manner;
 use super::order::Gathering;
 use crate::command::Command;
 use crate::keyspace::{Effects, Shard};
+use crate::pubsub::Mail;
 use crate::resp::{ArgStore, Args, Protocol, Reply};
 use crate::session::Session;
 
@@ -109,6 +111,7 @@ pub struct Share {
     pub spanning: Vec<u64>,
     /// Whether it logged any change.
     pub wrote: AtomicBool,
+    pub manner: Manner,
 }
 
 /// The ops that one shard runs or, in a lend, that several run together.
@@ -130,6 +133,7 @@ pub struct Output {
     /// The shares whose last command blocked, each with its timeout.
     pub blocked: Vec<(u32, Option<Duration>)>,
     pub effects: Effects,
+    pub mail: Option<Mail>,
 }
 
 impl Output {
@@ -170,6 +174,8 @@ pub struct Batch {
     pub parts: Vec<Part>,
     pub part_count: usize,
     pub unfinished_parts: AtomicUsize,
+    /// Its replies wait until its mail, and that of all earlier batches, is posted.
+    pub awaits_sorting: AtomicBool,
 }
 
 impl Batch {

@@ -1,12 +1,13 @@
 //! Work that no client asked for. A chore is a batch of its own, so it has a ticket like any
 //! other change.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use super::batch::{Op, Task};
 use super::{Engine, Worker};
 use crate::keyspace::Keyspace;
+use crate::session::Session;
 
 pub(super) type Chore = Box<dyn FnOnce(&mut Keyspace, &Engine) + Send>;
 
@@ -42,6 +43,7 @@ impl Engine {
         }
         self.request([shard], move |keys, engine| {
             let more = engine.active_expiry.load(Relaxed) && keys.expire_slice(shard);
+            let more = more | keys.trim_tracking();
             engine.desks[shard].expiring.store(false, Relaxed);
             if more {
                 engine.start_expiry(shard);
@@ -51,6 +53,15 @@ impl Engine {
 }
 
 impl Worker {
+    /// Ends the subscriptions and tracking of a session that has closed.
+    pub fn forget_listener(&self, session: &Arc<Session>) {
+        if session.is_listening() {
+            let session = Arc::clone(session);
+            let forget = move |keys: &mut Keyspace, _: &Engine| keys.forget_listener(&session);
+            self.engine.request(0..self.engine.shards(), forget);
+        }
+    }
+
     pub(super) fn submit_chores(&mut self) {
         for _ in 0..self.engine.desks[self.core].chores.len() {
             let (shards, chore) =

@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 use super::Worker;
 use super::batch::{Batch, Op, Output, Task};
 
+use crate::pubsub::{Addressee, Pushes};
 use crate::resp::{Cursor, Reply};
-use crate::session::{Letter, Notice, Session};
+use crate::session::{Letter, Session, Turn};
 use crate::sync::lock;
 
 /// A core's connections.
@@ -20,7 +21,9 @@ pub trait Recipient {
     fn share_ended(&mut self, session: &Session, end: ShareEnd, stamp: Stamp);
 
     /// The session may have closed since the letter was posted, unless it was blocked.
-    fn receive(&mut self, letter: Letter, stamp: Stamp);
+    fn receive(&mut self, letter: &Letter, stamp: Stamp);
+
+    fn push(&mut self, to: Addressee, pushes: &Pushes, stamp: Stamp);
 }
 
 /// What `Log::clears` needs to know before some replies may be sent.
@@ -60,32 +63,18 @@ impl Reader<'_> {
 impl Worker {
     pub fn deliver(&mut self, recipient: &mut impl Recipient) {
         loop {
-            self.deliver_letters(recipient);
-            let finished = |batch: &mut Arc<Batch>| batch.unfinished_parts.load(Acquire) == 0;
-            let Some(mut batch) = self.in_flight.pop_front_if(finished) else { return };
+            // Asked first, since all earlier mail has come by the time a batch is finished.
+            let finished = self.in_flight.front().is_some_and(|batch| {
+                batch.unfinished_parts.load(Acquire) == 0 && !batch.awaits_sorting.load(Acquire)
+            });
+            self.deliver_mail(recipient);
+            let Some(mut batch) = self.in_flight.pop_front_if(|_| finished) else { return };
             self.deliver_batch(&batch, recipient);
             // A core that has just finished a part may not have let go yet; then it frees the batch.
             if let Some(contents) = Arc::get_mut(&mut batch) {
                 contents.clear();
                 self.spare.push(batch);
             }
-        }
-    }
-
-    /// Delivers the letters that no undelivered batch comes before.
-    fn deliver_letters(&mut self, recipient: &mut impl Recipient) {
-        while let Some((ticket, letter)) =
-            self.next_letter.take().or_else(|| self.engine.desks[self.core].mailbox.pop())
-        {
-            if self.in_flight.front().is_some_and(|batch| batch.ticket <= ticket) {
-                self.next_letter = Some((ticket, letter));
-                return;
-            }
-            let unblocked = matches!(letter.notice, Notice::Unblocked(_));
-            if unblocked {
-                self.end_wait(&letter.to);
-            }
-            recipient.receive(letter, Stamp { ticket, wrote: unblocked });
         }
     }
 
@@ -98,7 +87,12 @@ impl Worker {
 
         for (index, share) in batch.shares.iter().enumerate() {
             let ops = &batch.ops[share.ops.clone()];
-            let last = merge(batch, ops, &mut readers, recipient.outbox(&share.session));
+            let outbox = recipient.outbox(&share.session);
+            let start = outbox.mark();
+            let last = merge(batch, ops, &mut readers, outbox);
+            if share.manner.muted {
+                outbox.truncate(start);
+            }
             let mut end = ShareEnd::Done;
             if share.holds {
                 let blocked = &readers[last].output.blocked;
@@ -115,6 +109,8 @@ impl Worker {
             }
             let stamp = Stamp { ticket: batch.ticket, wrote: share.wrote.load(Relaxed) };
             recipient.share_ended(&share.session, end, stamp);
+            let horizon = Turn { ticket: batch.ticket, position: share.ops.end as u32 };
+            self.deliver_mail_before(horizon, recipient);
         }
     }
 }

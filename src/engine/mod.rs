@@ -7,8 +7,10 @@ mod chore;
 mod deliver;
 mod gate;
 mod log;
+mod manner;
 mod order;
 mod plan;
+mod post;
 mod prefetch;
 mod run;
 mod submit;
@@ -29,7 +31,6 @@ pub use worker::{Clock, Worker};
 
 use crate::config::Config;
 use crate::keyspace::Shard;
-use crate::session::Letter;
 use crate::sync::lock;
 
 /// What all cores share.
@@ -38,6 +39,7 @@ pub struct Engine {
     desks: Box<[Desk]>,
     sequence: CachePadded<Sequence>,
     pub log: CachePadded<Log>,
+    sorting_office: CachePadded<Mutex<post::SortingOffice>>,
     pub gate: Gate,
     config: Mutex<Arc<Config>>,
     config_version: AtomicU64,
@@ -48,8 +50,7 @@ pub struct Engine {
 /// What other cores need to reach of one core and its shard.
 #[derive(Default)]
 struct Desk {
-    /// Letters for the core's connections, each with the ticket of the batch that sent it.
-    mailbox: SegQueue<(u64, Letter)>,
+    mailbox: SegQueue<post::Parcel>,
     chores: SegQueue<(Vec<usize>, chore::Chore)>,
     expiring: AtomicBool,
     /// A moving average of the shard's nanoseconds per operation.
@@ -73,6 +74,7 @@ impl Engine {
             desks: (0..config.shards).map(|_| Desk::default()).collect(),
             sequence: CachePadded::default(),
             log: CachePadded::default(),
+            sorting_office: CachePadded::default(),
             gate: Gate::default(),
             config: Mutex::new(Arc::new(config)),
             config_version: AtomicU64::new(0),

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Worker;
 use super::batch::{Batch, NO_SHARD, Op, Share, Task};
+use super::manner::{self, Manner};
 use crate::command::{Command, Flags, Gather, Handler, Reach, table};
 use crate::resp::{Error, Parsed, Parser, Reply};
 use crate::session::{Session, SessionFlags};
@@ -48,11 +49,15 @@ impl Worker {
         let first_op = self.open.ops.len();
         let max_bulk = self.config().proto_max_bulk_len;
         let (mut commands, mut spanning) = (0, Vec::new());
+        let mut most_ops = SHARE_OPS;
         let fed = loop {
             if session.flags().intersects(SessionFlags::CLOSING) {
                 break Fed::Closing;
             }
-            if self.open.ops.len() - first_op >= SHARE_OPS {
+            if session.flags().intersects(SessionFlags::ONE_BY_ONE) {
+                most_ops = 1;
+            }
+            if self.open.ops.len() - first_op >= most_ops {
                 break Fed::Enough;
             }
             let first_arg = self.open.args.len();
@@ -85,7 +90,8 @@ impl Worker {
             session.activity.commands.add(commands);
             self.engine.desks[self.core].commands.fetch_add(commands, Relaxed);
             let (session, holds) = (Arc::clone(session), fed == Fed::Held);
-            self.open.shares.push(Share { session, ops, holds, spanning, wrote: false.into() });
+            let (wrote, manner) = (false.into(), Manner::default());
+            self.open.shares.push(Share { session, ops, holds, spanning, wrote, manner });
         }
         (fed, shared)
     }
@@ -132,6 +138,7 @@ impl Worker {
         session: &Session,
         command: &'static Command,
     ) -> Result<&'static Command, Error> {
+        manner::check_context(session, command)?;
         if command.flags.contains(Flags::NO_MULTI) && session.flags().contains(SessionFlags::MULTI)
         {
             return Err(Error::fixed("ERR Command not allowed inside a transaction"));
@@ -167,6 +174,10 @@ impl Worker {
             batch.push_pieces(op, command, gather);
         } else if batch.route(&mut op, command, spanning) {
             batch.ops.push(op);
+        } else if manner::concerns_listener(session, command) {
+            batch.lent.fill(true);
+            batch.ops.push(Op { shard: 0, ..op });
+            return Planned { holds: true, ..Planned::ONE };
         } else {
             self.executor.run_unsharded(batch, &op, session, self.clock.unix_ms);
             batch.ops.push(Op::bare(Task::Written, NO_SHARD));
@@ -230,6 +241,10 @@ impl Batch {
         let args = op.args(&self.args);
         let mut everywhere = match command.reach {
             Reach::Keys => false,
+            Reach::Any => {
+                op.shard = self.sender as u16;
+                return true;
+            }
             Reach::All => true,
             Reach::AllIf(test) => test(args),
         };

@@ -25,7 +25,7 @@ const GUEST_BUDGET: Duration = Duration::from_micros(30);
 const TURN_BUDGET: Duration = Duration::from_micros(500);
 
 pub(super) struct Executor {
-    engine: Arc<Engine>,
+    pub engine: Arc<Engine>,
     host: Arc<dyn Host>,
     core: usize,
     pub config: CachedConfig,
@@ -70,12 +70,6 @@ impl Runner<Box<Shard>, Job> for Executor {
             self.account(shards, job.part().ops.len() as u64, took);
         }
 
-        // Posted while the shards are still held, so that each shard's letters stay in order.
-        for letter in self.keys.take_letters() {
-            let core = letter.to.address.core;
-            self.engine.desks[core].mailbox.push((job.batch.ticket, letter));
-            self.engine.doorbell(core).ring();
-        }
         let sender = job.batch.sender;
         let finished = self.finish_part(&job.batch);
         drop(job);
@@ -107,7 +101,7 @@ impl Executor {
     }
 
     /// Returns whether that was the batch's last part.
-    fn finish_part(&mut self, batch: &Batch) -> bool {
+    fn finish_part(&mut self, batch: &Arc<Batch>) -> bool {
         if batch.unfinished_parts.fetch_sub(1, AcqRel) > 1 {
             return false;
         }
@@ -115,6 +109,7 @@ impl Executor {
             self.merged.fill(batch);
             self.engine.append_to_log(batch.ticket, &mut self.merged);
         }
+        self.engine.sort_mail(batch, self.core);
         true
     }
 
@@ -143,6 +138,7 @@ impl Executor {
         let (batch, part) = (&*job.batch, job.part());
         let output = &mut *lock(&part.output);
         self.keys.begin_batch(batch.ticket, batch.now_ms, self.engine.log.is_recording());
+        let had_listeners = self.begin_mail();
         self.keys.swap_effects(&mut output.effects);
         let mut prefetcher = Prefetcher::new(batch, &part.ops, &self.keys);
         for group in part.ops.chunks(STRIDE) {
@@ -156,6 +152,7 @@ impl Executor {
             }
         }
         self.keys.swap_effects(&mut output.effects);
+        self.end_mail(batch, output, had_listeners);
     }
 
     #[inline]
@@ -165,6 +162,7 @@ impl Executor {
         let Some(command) = op.command else { return self.run_bare(batch, op) };
         let share = &batch.shares[op.share as usize];
         let session = &share.session;
+        self.keys.set_reader(share.manner.tracked.then_some(session.id));
         output.replies.protocol = op.protocol;
         let mut call =
             self.call(command, op.args(&batch.args), session, op.db as usize, &mut output.replies);
@@ -242,6 +240,7 @@ impl Executor {
         reply: &'a mut Reply,
     ) -> Call<'a> {
         self.keys.select(db);
+        self.keys.set_client(Some(session.id));
         self.keys.set_touch(!session.flags().contains(SessionFlags::NO_TOUCH));
         let (keys, config, host) = (&mut self.keys, self.config.get(&self.engine), &*self.host);
         Call {

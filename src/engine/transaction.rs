@@ -98,7 +98,7 @@ pub(super) fn aborted_by(refusal: &Error) -> Error {
 /// Whether a command may change how the ones after it are read or run, or must wait for those
 /// before it though it shares no shard with them.
 fn is_barrier(command: &Command) -> bool {
-    let has_shards = !command.keys.is_empty() || matches!(command.reach, Reach::All);
+    let has_shards = !command.keys.is_empty() || matches!(command.reach, Reach::Any | Reach::All);
     !has_shards || command.holds && !command.flags.contains(Flags::BLOCKING)
 }
 

@@ -8,12 +8,12 @@ use std::time::{Instant, SystemTime};
 use super::Engine;
 use super::batch::Batch;
 use super::blocking::Waits;
+use super::post::Parcel;
 use super::run::Executor;
 use super::transaction::Transactions;
 use crate::command::Host;
 use crate::config::Config;
 use crate::keyspace::Shard;
-use crate::session::Letter;
 
 /// The time at which a core's turn began.
 #[derive(Clone, Copy)]
@@ -42,8 +42,8 @@ pub struct Worker {
     /// The latest batch's ticket, and its session if it had just one.
     pub(super) last_ticket: u64,
     pub(super) last_session: Option<u64>,
-    /// The mailbox's first letter, while it waits for earlier replies.
-    pub(super) next_letter: Option<(u64, Letter)>,
+    /// The mailbox's first parcel, while it waits for earlier replies.
+    pub(super) parcel: Option<Parcel>,
     pub(super) waits: Waits,
     pub(super) transactions: Transactions,
 }
@@ -60,7 +60,7 @@ impl Worker {
             spare: Vec::new(),
             last_ticket: 0,
             last_session: None,
-            next_letter: None,
+            parcel: None,
             waits: Waits::default(),
             transactions: Transactions::default(),
             engine,

@@ -127,6 +127,7 @@ impl Keyspace {
     /// Ends a command, which `encode` repeats if it changed data and logged nothing else.
     #[inline]
     pub fn end_command(&mut self, encode: impl FnOnce(&mut Reply)) {
+        self.announce();
         let round = &mut self.round;
         if round.changed && !round.logged {
             round.record(encode);

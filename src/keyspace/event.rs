@@ -1,4 +1,6 @@
-//! What a change was, in the words of Redis's keyspace notifications.
+//! What happened to a key, in the words of Redis's keyspace notifications.
+
+use crate::config::EventClasses;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -9,10 +11,36 @@ pub enum Event {
     Set(&'static str),
     SortedSet(&'static str),
     Expired,
+    New,
+    Overwritten,
+    TypeChanged,
+    Miss,
 }
 
 impl Event {
     pub const DEL: Self = Self::Generic("del");
     pub const EXPIRE: Self = Self::Generic("expire");
     pub const PERSIST: Self = Self::Generic("persist");
+    pub const FIELDS_EXPIRED: Self = Self::Hash("hexpired");
+
+    pub(super) fn class_and_name(self) -> (EventClasses, &'static str) {
+        match self {
+            Self::Generic(name) => (EventClasses::GENERIC, name),
+            Self::String(name) => (EventClasses::STRING, name),
+            Self::List(name) => (EventClasses::LIST, name),
+            Self::Hash(name) => (EventClasses::HASH, name),
+            Self::Set(name) => (EventClasses::SET, name),
+            Self::SortedSet(name) => (EventClasses::SORTED_SET, name),
+            Self::Expired => (EventClasses::EXPIRED, "expired"),
+            Self::New => (EventClasses::NEW, "new"),
+            Self::Overwritten => (EventClasses::OVERWRITTEN, "overwritten"),
+            Self::TypeChanged => (EventClasses::TYPE_CHANGED, "type_changed"),
+            Self::Miss => (EventClasses::KEY_MISS, "keymiss"),
+        }
+    }
+
+    /// Whether time caused it, rather than the client whose command came across it.
+    pub(super) fn is_expiry(self) -> bool {
+        self == Self::Expired || self == Self::FIELDS_EXPIRED
+    }
 }

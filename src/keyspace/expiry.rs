@@ -97,7 +97,8 @@ impl Edit<'_, Hash> {
             command.extend(gone.iter().map(Vec::as_slice));
             self.slot.log_expiry(&command);
             self.stats().expired_fields += removed as u64;
-            self.changed(Event::Hash("hexpired"), 0);
+            self.concerning(gone.iter().map(Vec::as_slice));
+            self.changed(Event::FIELDS_EXPIRED, 0);
         }
         removed
     }

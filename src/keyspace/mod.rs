@@ -4,11 +4,14 @@
 mod effects;
 mod event;
 mod expiry;
+mod listeners;
+mod notify;
 pub mod reclaim;
 mod shard;
 mod slot;
 pub mod snapshot;
 mod table;
+mod tracking;
 mod waiters;
 mod watch;
 mod whole;
@@ -23,6 +26,7 @@ pub use shard::{Shard, Stats, Work};
 pub use slot::{Access, Edit, Slot};
 pub use table::{Entry, Stored, Table};
 
+use crate::pubsub::Mail;
 use crate::resp::Error;
 use crate::session::{Letter, Notice, Session};
 use crate::value::{Key, Str};
@@ -50,7 +54,8 @@ struct Round {
     wrote: bool,
     /// Changed keys that clients are blocked on, each with its database.
     ready: VecDeque<(usize, Vec<u8>)>,
-    letters: Vec<Letter>,
+    mail: Mail,
+    listeners: listeners::Listeners,
 }
 
 impl Round {
@@ -162,10 +167,6 @@ impl Keyspace {
 
     /// Sends a connection a notice, which reaches it in this command's place in the order.
     pub fn post(&mut self, to: &Arc<Session>, notice: Notice) {
-        self.round.letters.push(Letter { to: Arc::clone(to), notice });
-    }
-
-    pub fn take_letters(&mut self) -> impl Iterator<Item = Letter> {
-        self.round.letters.drain(..)
+        self.round.mail().post(Letter { to: Arc::clone(to), notice });
     }
 }

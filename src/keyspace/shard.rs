@@ -3,15 +3,22 @@
 use std::mem;
 
 use super::reclaim;
+use std::sync::Arc;
+
 use super::table::Table;
+use super::tracking::Readers;
 use super::waiters::Waiters;
 use super::watch::{Watched, Watchers};
+use crate::pubsub::Hub;
 use crate::value::{Key, Value};
 
 pub struct Shard {
     pub id: usize,
     pub stats: Stats,
     pub(super) dbs: Vec<Db>,
+    pub(super) readers: Readers,
+    /// None while nobody listens.
+    pub(super) hub: Option<Arc<Hub>>,
     /// Tables that are gone, but that a snapshot has yet to finish with.
     pub(super) flushed: Vec<Table>,
     pub(super) watchers: Watchers,
@@ -53,6 +60,8 @@ impl Shard {
         Self {
             id,
             stats: Stats::default(),
+            readers: Readers::default(),
+            hub: None,
             dbs,
             flushed: Vec::new(),
             watchers: Watchers::default(),

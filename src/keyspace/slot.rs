@@ -47,6 +47,9 @@ impl Keyspace {
         if matches!(access, Access::Read | Access::Inspect) {
             slot.stats.hits += u64::from(slot.exists());
             slot.stats.misses += u64::from(!slot.exists());
+            if !slot.exists() {
+                slot.notify(Event::Miss);
+            }
         }
         if matches!(access, Access::Read | Access::Write) && slot.round.touch {
             slot.touch();
@@ -142,6 +145,7 @@ impl<'a> Slot<'a> {
         if event != Event::Expired {
             self.db.watched.touch(self.key.bytes);
         }
+        self.notify(event);
         if self.db.waiters.has(self.key.bytes) {
             self.round.mark_ready(self.round.db, self.key.bytes);
         }
@@ -166,8 +170,34 @@ impl<'a> Slot<'a> {
     /// Gives the key this value and deadline, whatever it held.
     #[inline]
     pub fn set(&mut self, value: Value, deadline: Option<i64>, event: Event) {
+        let old = self.type_if_heard();
+        self.store_anew(value, deadline);
+        self.notify_overwritten(old);
+        self.changed(event, 1);
+    }
+
+    /// Like `set`, for a value worked out from the old one, which does not count as overwritten.
+    #[inline]
+    pub fn update(&mut self, value: Value, deadline: Option<i64>, event: Event) {
+        self.store_anew(value, deadline);
+        self.changed(event, 1);
+    }
+
+    /// Like `set`, for a whole key that comes from elsewhere. The caller has notified `Event::New`,
+    /// which such a key is even if it takes another's place.
+    pub fn receive(&mut self, value: Value, deadline: Option<i64>, event: Event) {
+        let old = self.type_if_heard();
         self.store(value, deadline);
         self.changed(event, 1);
+        self.notify_overwritten(old);
+    }
+
+    #[inline]
+    fn store_anew(&mut self, value: Value, deadline: Option<i64>) {
+        if !self.exists() {
+            self.notify(Event::New);
+        }
+        self.store(value, deadline);
     }
 
     /// The key must exist.
@@ -208,7 +238,7 @@ impl<'a> Slot<'a> {
         edit: impl FnOnce(&mut [u8]) -> R,
     ) -> R {
         if !self.exists() {
-            self.store(Value::EditedText([][..].into()), None);
+            self.store_anew(Value::EditedText([][..].into()), None);
         }
         let place = self.present();
         let result = self.table_mut().edit_string(place, min_len, edit);
@@ -309,7 +339,9 @@ impl<'a, T: Stored> Edit<'a, T> {
     /// See `Slot::changed`.
     #[inline]
     pub fn changed(&mut self, event: Event, count: usize) {
-        self.is_known = true;
+        if !std::mem::replace(&mut self.is_known, true) {
+            self.slot.notify(Event::New);
+        }
         self.slot.changed(event, count);
     }
 

@@ -1,5 +1,7 @@
 //! Encoded replies, in whichever protocol the client speaks.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 
 use super::{Error, SHARE_FROM};
@@ -23,7 +25,7 @@ pub struct Reply {
 }
 
 /// How much of a `Reply` has been read.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Cursor {
     offset: usize,
     shared: usize,
@@ -190,6 +192,11 @@ impl Reply {
         self.header(if self.is_resp3() { b'~' } else { b'*' }, len as i64);
     }
 
+    /// The header of a message that is not a reply.
+    pub fn push(&mut self, len: usize) {
+        self.header(if self.is_resp3() { b'>' } else { b'*' }, len as i64);
+    }
+
     pub fn map(&mut self, pairs: usize) {
         if self.is_resp3() { self.header(b'%', pairs as i64) } else { self.array(pairs * 2) }
     }
@@ -262,6 +269,17 @@ impl Reply {
         }
         target.encoded(&self.bytes[cursor.offset..mark]);
         cursor.offset = mark;
+    }
+
+    /// The place of the next reply to be written.
+    pub fn end(&self) -> Cursor {
+        Cursor { offset: self.mark(), shared: self.shared.len(), within_shared: 0 }
+    }
+
+    /// Appends the replies between two `end`s to `target`.
+    #[inline]
+    pub fn copy_span(&self, mut span: Range<Cursor>, target: &mut Self) {
+        self.copy_to(&mut span.start, span.end.offset, target);
     }
 
     pub fn append(&mut self, other: &Self) {

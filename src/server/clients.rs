@@ -110,6 +110,7 @@ impl Server {
         session.set_flags(SessionFlags::KILLED, true);
         lock(&self.clients).unlist(session);
         keys.unblock(session, Reply::default());
+        keys.forget_listener(session);
         keys.post(session, Notice::Killed);
     }
 }

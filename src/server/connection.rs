@@ -9,7 +9,7 @@ use socket2::Socket;
 
 use super::outbox::Outbox;
 use crate::engine::{Fed, Worker};
-use crate::resp::Parser;
+use crate::resp::{Parser, Protocol};
 use crate::session::{Session, SessionFlags};
 
 /// With this much unsent, a client's commands wait until it reads. Its input is still taken, since
@@ -50,6 +50,8 @@ pub struct Connection {
     /// The backlog holds no whole request.
     starved: bool,
     pub outbox: Outbox,
+    /// The protocol as of the replies delivered so far, which messages must be in.
+    pub protocol: Protocol,
     pub flow: Flow,
     pub receiving: Receiving,
     pub sending: bool,
@@ -70,6 +72,7 @@ impl Connection {
             backlog: BytesMut::new(),
             starved: true,
             outbox: Outbox::default(),
+            protocol: Protocol::default(),
             flow: Flow::Open,
             receiving: Receiving::Stopped,
             sending: false,
@@ -91,6 +94,12 @@ impl Connection {
 
     fn is_closing(&self) -> bool {
         self.session.flags().intersects(SessionFlags::CLOSING)
+    }
+
+    /// Whether it has had its last reply.
+    #[inline]
+    pub fn is_deaf(&self) -> bool {
+        self.is_closing() && (self.shares_in_flight == 0 || self.is_killed())
     }
 
     fn is_clogged(&self) -> bool {
@@ -163,8 +172,8 @@ impl Connection {
 
     #[inline]
     fn feed(&mut self, input: &mut &[u8], worker: &mut Worker) {
-        let (fed, shared) = worker.feed(&self.session, &mut self.parser, input);
-        self.shares_in_flight += usize::from(shared);
+        let (fed, shares) = worker.feed_shares(&self.session, &mut self.parser, input);
+        self.shares_in_flight += shares;
         self.starved = fed == Fed::NeedsInput || input.is_empty();
         if fed == Fed::Held {
             self.flow = Flow::Held;

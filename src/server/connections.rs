@@ -4,6 +4,7 @@ use std::mem;
 
 use super::connection::{Connection, Flow};
 use crate::engine::{Recipient, ShareEnd, Stamp};
+use crate::pubsub::{Addressee, Pushes};
 use crate::resp::Reply;
 use crate::session::{Letter, Notice, Session, SessionFlags};
 
@@ -52,6 +53,22 @@ impl Connections {
         connection
     }
 
+    #[inline]
+    fn replies(&mut self, slot: usize) -> &mut Reply {
+        if self.touch(slot).outbox.replies().capacity() == 0
+            && let Some(buffer) = self.spare_buffers.pop()
+        {
+            *self.touch(slot).outbox.replies() = buffer;
+        }
+        self.touch(slot).outbox.replies()
+    }
+
+    /// The connection, unless it has closed.
+    #[inline]
+    fn find(&mut self, to: Addressee) -> Option<&mut Connection> {
+        self.get(to.slot).filter(|connection| connection.session.id == to.id)
+    }
+
     /// Swaps the touched slots for an empty list.
     pub fn swap_touched(&mut self, list: &mut Vec<usize>) {
         mem::swap(&mut self.touched, list);
@@ -68,19 +85,17 @@ impl Connections {
 impl Recipient for Connections {
     #[inline]
     fn outbox(&mut self, session: &Session) -> &mut Reply {
-        let slot = session.address.slot;
-        if self.touch(slot).outbox.replies().capacity() == 0
-            && let Some(buffer) = self.spare_buffers.pop()
-        {
-            *self.touch(slot).outbox.replies() = buffer;
-        }
-        self.touch(slot).outbox.replies()
+        self.replies(session.address.slot)
     }
 
     #[inline]
     fn share_ended(&mut self, session: &Session, end: ShareEnd, stamp: Stamp) {
         let connection = self.touch(session.address.slot);
         connection.shares_in_flight -= 1;
+        // A listener's HELLO is always its last share in flight.
+        if connection.shares_in_flight == 0 {
+            connection.protocol = session.protocol();
+        }
         connection.outbox.stamp(stamp);
         match end {
             ShareEnd::Done => {}
@@ -89,8 +104,8 @@ impl Recipient for Connections {
         }
     }
 
-    fn receive(&mut self, Letter { to, notice }: Letter, stamp: Stamp) {
-        if self.get(to.address.slot).is_none_or(|connection| connection.session.id != to.id) {
+    fn receive(&mut self, Letter { to, notice }: &Letter, stamp: Stamp) {
+        if self.find(Addressee::from(&**to)).is_none() {
             return;
         }
         let connection = self.touch(to.address.slot);
@@ -102,8 +117,18 @@ impl Recipient for Connections {
                     to.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
                 }
                 connection.flow = Flow::Open;
-                self.outbox(&to).append(&reply);
+                if !to.flags().contains(SessionFlags::MUTED) {
+                    self.outbox(to).append(reply);
+                }
             }
         }
+    }
+
+    #[inline]
+    fn push(&mut self, to: Addressee, pushes: &Pushes, stamp: Stamp) {
+        let Some(connection) = self.find(to).filter(|it| !it.is_deaf()) else { return };
+        let protocol = connection.protocol;
+        connection.outbox.stamp(stamp);
+        pushes.copy_to(protocol, self.replies(to.slot));
     }
 }

@@ -50,6 +50,7 @@ impl Core {
             {
                 let closed = self.connections.remove(slot);
                 self.worker.forget(&closed.session);
+                self.worker.forget_listener(&closed.session);
                 log::debug!("Closed {}", closed.session.origin.peer);
                 lock(&self.server.clients).remove(&closed.session);
             }
@@ -67,7 +68,9 @@ impl Core {
 
         let queued = connection.session.activity.queued_len.get() as usize;
         let (config, counters) = (self.worker.config(), &self.server.counters);
-        let limit = &config.client_output_buffer_limit.normal;
+        let limits = &config.client_output_buffer_limit;
+        let limit =
+            if connection.session.is_subscribed() { &limits.pubsub } else { &limits.normal };
         let over = |limit| limit > 0 && output >= limit;
         connection.over_soft_limit_since = over(limit.soft)
             .then(|| connection.over_soft_limit_since.unwrap_or(self.clock.instant));
@@ -93,7 +96,8 @@ impl Core {
     pub(super) fn check_time_limits(&mut self) {
         let config = self.worker.config();
         let idle_limit_ms = config.timeout as i64 * 1000;
-        if idle_limit_ms == 0 && config.client_output_buffer_limit.normal.soft == 0 {
+        let limits = config.client_output_buffer_limit;
+        if idle_limit_ms == 0 && limits.normal.soft == 0 && limits.pubsub.soft == 0 {
             return;
         }
         for slot in 0..self.connections.slot_count() {
@@ -105,7 +109,9 @@ impl Core {
                 activity.last_active_ms.set(self.clock.unix_ms as u64);
             }
             let idle_ms = self.clock.unix_ms - activity.last_active_ms.get() as i64;
-            let waits_for_server = connection.flow != Flow::Open || connection.shares_in_flight > 0;
+            let waits_for_server = connection.flow != Flow::Open
+                || connection.shares_in_flight > 0
+                || connection.session.is_subscribed();
             if idle_limit_ms > 0 && idle_ms > idle_limit_ms && !waits_for_server {
                 connection.kill();
             }

@@ -1,5 +1,5 @@
 //! Sends the same random commands to Skerry and to Redis 8.8, and compares the replies, the hit
-//! and miss counters and the final data. `tools/check-compat` installs Redis and runs this;
+//! and miss counters, the notifications and the final data. `tools/check-compat` installs Redis and runs this;
 //! after that, `cargo test --test differential` is enough.
 //!
 //! | Variable               | Default | Meaning                                          |

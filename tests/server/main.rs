@@ -11,6 +11,8 @@ mod introspection;
 mod migrate;
 mod ordering;
 mod protocol;
+mod pubsub;
 mod scan;
 mod scripting;
 mod startup;
+mod tracking;

@@ -135,7 +135,8 @@ fn restore(call: &mut Call) -> Outcome {
     let has_passed = deadline.is_some_and(|deadline| deadline <= call.keys.now_ms());
     let mut slot = call.keys.write(key);
     if !has_passed {
-        slot.set(value, deadline, Event::Generic("restore"));
+        slot.notify(Event::New);
+        slot.receive(value, deadline, Event::Generic("restore"));
         slot.set_usage(options.usage());
         if let Some(deadline) = deadline.filter(|_| !options.absolute) {
             let args = call.args;

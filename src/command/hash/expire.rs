@@ -59,6 +59,7 @@ impl<'a> Retiming<'a> {
             None => ("hpersist", "HPERSIST", 2),
         };
         hash.stats().expired_fields += if self.deletes { count as u64 } else { 0 };
+        hash.concerning(self.names.iter().copied());
         hash.changed(Event::Hash(event), if counted { count } else { 0 });
         hash.log(effect, options + count, |request| {
             if !self.deletes {

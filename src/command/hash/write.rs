@@ -14,9 +14,10 @@ const FLOAT_EVENT: &str = "hincrbyfloat";
 #[inline]
 pub fn set_pairs(hash: &mut Edit<Hash>, pairs: Args, old: OldDeadline, limits: Limits) -> usize {
     let (target, pairs) = (&mut **hash, pairs.pairs());
-    let count = pairs.len();
+    let (count, names) = (pairs.len(), pairs.clone().map(|(name, _)| name));
     target.reserve(count, limits);
     let added = pairs.filter(|(name, value)| target.set(name, value, old, limits)).count();
+    hash.concerning(names);
     hash.changed(Event::Hash("hset"), count);
     added
 }
@@ -64,6 +65,7 @@ fn update<T: AsRef<[u8]>>(
     if let Some(value) = &new {
         let mut hash = slot.edit_or_create::<Hash>()?;
         hash.set(name.at(0), value.as_ref(), OldDeadline::Keep, limits(call.config));
+        hash.concerning(name.iter());
         hash.changed(Event::Hash(event), 1);
         // Long doubles differ between machines.
         if event == FLOAT_EVENT {
@@ -122,7 +124,12 @@ fn remove_all(
     let mut removed = 0;
     for name in names.iter() {
         before(hash.as_deref(), name);
-        removed += usize::from(hash.as_mut().is_some_and(|hash| hash.remove(name)));
+        if let Some(hash) = &mut hash
+            && hash.remove(name)
+        {
+            hash.concerning([name]);
+            removed += 1;
+        }
     }
     if let Some(mut hash) = hash.filter(|_| removed > 0) {
         hash.changed(Event::Hash("hdel"), removed);

@@ -73,6 +73,7 @@ fn flush(call: &mut Call, dbs: Range<usize>) -> Outcome {
         return Err(Error::SYNTAX);
     }
     dbs.for_each(|db| call.keys.flush(db));
+    call.keys.invalidate_all();
     call.reply.ok();
     Ok(())
 }

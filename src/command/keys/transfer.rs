@@ -26,9 +26,10 @@ fn rename_key(call: &mut Call, replace: bool) -> Result<bool, Error> {
     if source.bytes == target.bytes || (call.keys.write(target).exists() && !replace) {
         return Ok(false);
     }
+    call.keys.write(target).notify(Event::New);
     let taken = call.keys.write(source).take(Event::Generic("rename_from"));
     let (value, deadline) = taken.expect("the source was just seen");
-    call.keys.write(target).set(value, deadline, Event::Generic("rename_to"));
+    call.keys.write(target).receive(value, deadline, Event::Generic("rename_to"));
     Ok(true)
 }
 
@@ -40,9 +41,12 @@ pub fn move_key(call: &mut Call) -> Outcome {
     let keys = &mut *call.keys;
     let moves = keys.write(key).exists() && !within(keys, db, |keys| keys.write(key).exists());
     if moves {
+        within(keys, db, |keys| keys.write(key).notify(Event::New));
         let taken = keys.write(key).take(Event::Generic("move_from"));
         let (value, deadline) = taken.expect("the key was just seen");
-        within(keys, db, |keys| keys.write(key).set(value, deadline, Event::Generic("move_to")));
+        within(keys, db, |keys| {
+            keys.write(key).receive(value, deadline, Event::Generic("move_to"))
+        });
     }
     call.reply.flag(moves);
     Ok(())
@@ -70,7 +74,11 @@ pub fn copy(call: &mut Call) -> Outcome {
     if copies {
         let entry = keys.peek(source).expect("the source was just seen");
         let (value, deadline) = (entry.to_value(), entry.deadline());
-        within(keys, db, |keys| keys.write(target).set(value, deadline, Event::Generic("copy_to")));
+        within(keys, db, |keys| {
+            let mut slot = keys.write(target);
+            slot.notify(Event::New);
+            slot.receive(value, deadline, Event::Generic("copy_to"));
+        });
     }
     call.reply.flag(copies);
     Ok(())

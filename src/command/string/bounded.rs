@@ -166,7 +166,7 @@ impl Number for i64 {
     }
 
     fn store(self, slot: &mut Slot, deadline: Option<i64>) {
-        slot.set(Value::Int(self), deadline, counter::INCRBY);
+        slot.update(Value::Int(self), deadline, counter::INCRBY);
         slot.log_string(|request| request.bulk_int(self));
     }
 
@@ -203,7 +203,7 @@ impl Number for LongDouble {
 
     fn store(self, slot: &mut Slot, deadline: Option<i64>) {
         let text = self.to_text();
-        slot.set(Value::Text(text[..].into()), deadline, counter::INCRBYFLOAT);
+        slot.update(Value::Text(text[..].into()), deadline, counter::INCRBYFLOAT);
         slot.log_string(|request| request.bulk(text));
     }
 

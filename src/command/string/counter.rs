@@ -25,7 +25,7 @@ pub fn add(call: &mut Call, increment: i64) -> Outcome {
     let mut slot = call.keys.write(call.key(1));
     let sum = stored_int(&slot)?.checked_add(increment);
     let sum = sum.ok_or(Error::fixed("ERR increment or decrement would overflow"))?;
-    slot.set(Value::Int(sum), slot.deadline(), INCRBY);
+    slot.update(Value::Int(sum), slot.deadline(), INCRBY);
     call.reply.int(sum);
     Ok(())
 }
@@ -45,7 +45,7 @@ pub fn incrbyfloat(call: &mut Call) -> Outcome {
         return Err(Error::fixed("ERR increment would produce NaN or Infinity"));
     }
     let text = sum.to_text();
-    slot.set(Value::Text(text[..].into()), slot.deadline(), INCRBYFLOAT);
+    slot.update(Value::Text(text[..].into()), slot.deadline(), INCRBYFLOAT);
     slot.log_string(|request| request.bulk(&text));
     call.reply.bulk(text);
     Ok(())

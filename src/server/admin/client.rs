@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::command::{Call, Outcome, table};
+use crate::command::{Call, Host, Outcome, table};
 use crate::keyspace::Keyspace;
 use crate::resp::{Args, Error, Protocol, Reply};
 use crate::server::Server;
-use crate::session::{Session, SessionFlags};
+use crate::session::{Session, SessionFlags, Topic};
 use crate::sync::lock;
 use crate::text::number::parse_i64;
 use crate::text::words::choose;
@@ -77,7 +77,7 @@ pub fn unblock(server: &Server, call: &mut Call) -> Outcome {
 }
 
 fn by_id(server: &Server, id: i64) -> Option<Arc<Session>> {
-    lock(&server.clients).get(id.try_into().ok()?).cloned()
+    server.session(id.try_into().ok()?)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,6 +86,12 @@ enum Kind {
     Primary,
     Replica,
     Subscriber,
+}
+
+impl Kind {
+    fn of(session: &Session) -> Self {
+        if session.is_subscribed() { Self::Subscriber } else { Self::Normal }
+    }
 }
 
 const KINDS: &[(&str, Kind)] = &[
@@ -147,7 +153,7 @@ impl<'a> Filter<'a> {
         let passes = |session: &&Arc<Session>| {
             let origin = &session.origin;
             self.id.is_none_or(|id| id as u64 == session.id)
-                && self.kind.is_none_or(|kind| kind == Kind::Normal)
+                && self.kind.is_none_or(|kind| kind == Kind::of(session))
                 && self.peer.is_none_or(|peer| peer == origin.peer.as_bytes())
                 && self.local.is_none_or(|local| local == origin.local.as_bytes())
                 && seconds_since(origin.connected_ms, now_ms) >= self.least_age
@@ -166,9 +172,12 @@ fn describe(session: &Session, keys: &Keyspace) -> String {
     let (origin, activity, identity) =
         (&session.origin, &session.activity, session.identity().clone());
     let command = activity.last_command.get().checked_sub(1);
+    let [sub, psub, ssub] = Topic::ALL.map(|topic| session.interests().count(topic));
+    let redirect = session.redirect();
     format!(
-        "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub=0 psub=0 ssub=0 \
-         multi={} watch={} qbuf={} omem={} cmd={} user=default redir=-1 resp={} lib-name={} \
+        "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub={sub} psub={psub} \
+         ssub={ssub} \
+         multi={} watch={} qbuf={} omem={} cmd={} user=default redir={redirect} resp={} lib-name={} \
          lib-ver={} io-thread={} tot-net-in={} tot-net-out={} tot-cmds={}\n",
         session.id,
         origin.peer,
@@ -197,8 +206,12 @@ fn describe(session: &Session, keys: &Keyspace) -> String {
 fn flag_letters(session: &Session, keys: &Keyspace) -> String {
     let flags = session.flags();
     let letters = [
+        ('P', session.is_subscribed()),
         ('x', flags.contains(SessionFlags::MULTI)),
         ('b', session.wait().is_some()),
+        ('t', flags.contains(SessionFlags::TRACKING)),
+        ('R', flags.contains(SessionFlags::BROKEN_REDIRECT)),
+        ('B', flags.contains(SessionFlags::BROADCAST)),
         ('d', keys.is_watch_dirty(session.id)),
         ('c', flags.contains(SessionFlags::CLOSE_AFTER_REPLY)),
         ('A', flags.contains(SessionFlags::KILLED)),

@@ -10,7 +10,9 @@ use crate::command::{Call, Outcome};
 use crate::config::Config;
 use crate::keyspace::{Keyspace, Shard, Stats, reclaim};
 use crate::persist::load::Progress;
+use crate::pubsub::Hub;
 use crate::server::{CoreState, Server};
+use crate::session::Topic;
 use crate::sync::lock;
 use crate::{REDIS_VERSION, memory};
 
@@ -71,6 +73,10 @@ impl Report<'_> {
         self.field(name, self.keys.shards().map(|shard| figure(&shard.stats)).sum::<u64>());
     }
 
+    fn hub_count(&mut self, name: &str, count: fn(&Hub) -> usize) {
+        self.field(name, self.keys.hub().map_or(0, count));
+    }
+
     fn core_total(&mut self, name: &str, figure: fn(&CoreState) -> &AtomicU64) {
         let figures = self.server.cores.iter().map(|core| figure(core).load(Relaxed));
         self.field(name, figures.sum::<u64>());
@@ -118,6 +124,8 @@ fn clients(report: &mut Report) {
     report.field("connected_clients", clients.sessions().len());
     report.field("maxclients", report.config.maxclients);
     report.field("blocked_clients", blocked.count());
+    report.hub_count("tracking_clients", |hub| hub.trackers.iter().len());
+    report.field("pubsub_clients", clients.sessions().filter(|it| it.is_subscribed()).count());
     let (watching_clients, watched_keys) = report.keys.watch_counts();
     report.field("watching_clients", watching_clients);
     report.field("total_watched_keys", watched_keys);
@@ -216,6 +224,13 @@ fn stats(report: &mut Report) {
     report.field("evicted_scripts", report.server.scripts.usage().evicted_scripts);
     report.shard_total("keyspace_hits", |stats| stats.hits);
     report.shard_total("keyspace_misses", |stats| stats.misses);
+    report.hub_count("pubsub_channels", |hub| hub.channels.names(Topic::Channel).len());
+    report.hub_count("pubsub_patterns", |hub| hub.channels.names(Topic::Pattern).len());
+    report.hub_count("pubsubshard_channels", |hub| hub.channels.names(Topic::ShardChannel).len());
+    let (keys, items): (Vec<_>, Vec<_>) = report.keys.shards().map(Shard::tracked).unzip();
+    report.field("tracking_total_keys", keys.iter().sum::<usize>());
+    report.field("tracking_total_items", items.iter().sum::<usize>());
+    report.hub_count("tracking_total_prefixes", |hub| hub.trackers.prefix_count());
     report.field("migrate_cached_sockets", crate::command::dump::link::kept_count());
     report
         .counter("client_query_buffer_limit_disconnections", &counters.query_limit_disconnections);

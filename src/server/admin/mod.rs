@@ -5,6 +5,7 @@ mod debug;
 mod info;
 mod persistence;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Counters, Server, startup};
@@ -12,8 +13,14 @@ use crate::command::{Call, Host, Outcome, ServerCommand};
 use crate::config::SetError;
 use crate::keyspace::{Keyspace, Stats};
 use crate::resp::Error;
+use crate::session::Session;
+use crate::sync::lock;
 
 impl Host for Server {
+    fn session(&self, id: u64) -> Option<Arc<Session>> {
+        lock(&self.clients).get(id).cloned()
+    }
+
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome {
         match command {
             ServerCommand::BgSave => persistence::background_save(self, call),
@@ -45,6 +52,8 @@ fn config_set(server: &Server, call: &mut Call) -> Outcome {
     let (changes, is_local) = (call.args.from(2).pairs(), call.session.origin.loopback);
     let mut config = call.config.with_changes(changes, is_local).map_err(refusal)?;
     startup::reconfigure(call.config, &mut config).map_err(refusal)?;
+    call.keys.listen(&config);
+    call.keys.trim_tracking();
     server.engine.set_config(config);
     call.reply.ok();
     Ok(())
