@@ -123,9 +123,14 @@ impl Decoder {
             }
             Layout::PackedTimedHash { .. } => {
                 let elements = self.unpack(stored, Packing::Listpack)?;
+                let mut previous = 0;
                 let fields = groups(&elements)?.map(|[name, value, deadline]| {
                     let deadline = number::parse_i64(&Text::from(deadline)).unwrap_or(-1);
-                    Ok((name.into(), value.into(), field_deadline(deadline)?))
+                    let deadline = field_deadline(deadline)?;
+                    if mem::replace(&mut previous, deadline.unwrap_or(i64::MAX)) > previous {
+                        return Err(Fault::Damaged("a hash's deadlines are out of order"));
+                    }
+                    Ok((name.into(), value.into(), deadline))
                 });
                 build::hash(fields, true, limits.hash)
             }

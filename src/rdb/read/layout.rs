@@ -145,7 +145,10 @@ impl<'a> Cursor<'a> {
 
     pub fn node(&mut self, packing: Packing) -> Parsed<Node<'a>> {
         match if packing == Packing::Listpack { self.length()? } else { 2 } {
-            1 => self.string().map(Node::Single),
+            1 => match self.string()? {
+                Stored::Plain([]) => Err(Fault::Damaged("a list node is empty")),
+                stored => Ok(Node::Single(stored)),
+            },
             2 => self.string().map(Node::Packed),
             _ => Err(Fault::Damaged("a list node is of no known kind")),
         }

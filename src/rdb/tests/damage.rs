@@ -44,8 +44,10 @@ fn claimed_lengths_allocate_nothing() {
 }
 
 #[test]
-fn repeats_and_nan_are_refused() {
-    let bodies: [&[u8]; 8] = [
+fn repeats_and_other_impossible_values_are_refused() {
+    let bodies: [&[u8]; 10] = [
+        b"\x12\x01\x01\x00",
+        b"\x17\x13\x13\0\0\0\x06\0\x01\x01\x01\x01\x09\x01\x02\x01\x02\x01\x08\x01\xff",
         b"\x02\x02\x01a\x01a",
         b"\x02\x02\xc0\x01\x011",
         b"\x02\x05\x01a\x01b\x01c\x01d\x01a",
