@@ -8,7 +8,7 @@ use super::packed::Packing;
 use super::{Limits, Parsed, Record, build};
 use crate::rdb::{Error, Fault};
 use crate::text::number;
-use crate::value::list::{Element, End, List};
+use crate::value::list::{Builder, Element, List};
 use crate::value::{Type, Value};
 
 /// A longer string keeps the buffer that it was expanded into.
@@ -147,9 +147,8 @@ impl Decoder {
     }
 
     fn list(&mut self, layout: Layout, cursor: &mut Cursor) -> Parsed<List> {
-        let limit = self.limits.list;
-        let mut list = List::building(limit);
-        let mut push = |text: &[u8]| list.push(End::Right, text, limit);
+        let mut list = Builder::new(self.limits.list);
+        let mut push = |text: &[u8]| list.push(text);
         for _ in 0..if layout == Layout::PackedList { 1 } else { cursor.length()? } {
             let (node, packing) = match layout {
                 Layout::Quicklist(packing) => (cursor.node(packing)?, packing),
@@ -164,8 +163,7 @@ impl Decoder {
                 }
             }
         }
-        list.settle_new(limit);
-        Ok(list)
+        Ok(list.finish())
     }
 }
 

@@ -53,7 +53,7 @@ impl Chunk {
         chunk
     }
 
-    fn copy_of(bytes: &[u8], len: usize) -> Self {
+    pub fn copy_of(bytes: &[u8], len: usize) -> Self {
         let mut chunk = Self::with_room(bytes.len(), End::Right);
         chunk.open(0, bytes.len(), len).copy_from_slice(bytes);
         chunk

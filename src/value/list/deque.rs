@@ -144,6 +144,12 @@ impl Deque {
         }
     }
 
+    /// Adds a chunk that is not empty at the right.
+    pub fn push_chunk(&mut self, chunk: Chunk) {
+        self.len += chunk.len();
+        self.slots.push_back(Slot::new(chunk));
+    }
+
     fn push_in_new_chunk(&mut self, end: End, text: &[u8]) {
         let (limit, many) = (self.limit, self.slots.len() > MANY_CHUNKS);
         let mut chunk = Chunk::default();

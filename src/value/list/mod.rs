@@ -3,6 +3,7 @@
 //! A list becomes large by itself as it grows. After removing or replacing elements, call
 //! [`List::settle`] to let it become small again.
 
+mod builder;
 mod chunk;
 mod deque;
 mod element;
@@ -14,6 +15,7 @@ use super::dict::Prefetch;
 use std::collections::vec_deque;
 use std::mem;
 
+pub use builder::Builder;
 use chunk::Chunk;
 use deque::{Deque, Slot};
 pub use element::Element;
