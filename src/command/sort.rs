@@ -8,7 +8,7 @@ use crate::keyspace::{Access, Event, Fields, Keyspace};
 use crate::resp::{ArgStore, Args, Error};
 use crate::text::{number, words};
 use crate::value::hash::Hash;
-use crate::value::list::{End, List};
+use crate::value::list::{Builder, End, List};
 use crate::value::set::Set;
 use crate::value::zset::{Order, SortedSet};
 use crate::value::{Collection, Key};
@@ -312,13 +312,13 @@ fn sort(call: &mut Call) -> Outcome {
         produce(call.keys, &mut |text| call.reply.bulk_or_null(text));
         return Ok(());
     };
-    let (mut result, mut outcome) = (List::building(limit), Ok(()));
+    let (mut result, mut outcome) = (Builder::new(limit), Ok(()));
     produce(call.keys, &mut |text| match list::storable(text.unwrap_or_default()) {
-        Ok(text) => result.push(End::Right, text, limit),
+        Ok(text) => result.push(text),
         Err(error) => outcome = Err(error),
     });
     outcome?;
-    result.settle_new(limit);
+    let result = result.finish();
     let mut slot = call.keys.write(call.key(destination));
     // The order of ties depends on the server, so the result is logged.
     if slot.exists() {

@@ -12,6 +12,7 @@ pub struct Builder {
     room: SmallVec<[u8; 512]>,
     size: usize,
     len: usize,
+    has_huge: bool,
     sealed: Deque,
     limit: Limit,
 }
@@ -22,6 +23,7 @@ impl Builder {
             room: SmallVec::from_buf([0; 512]),
             size: 0,
             len: 0,
+            has_huge: false,
             sealed: Deque::new(Chunk::default(), limit),
             limit,
         }
@@ -32,6 +34,7 @@ impl Builder {
         if !self.limit.allows_another(self.size + LISTPACK_OVERHEAD, self.len, text) {
             self.seal();
         }
+        self.has_huge |= self.limit.is_huge(text.len());
         let encoded = Encoded::new(text);
         let start = self.size;
         (self.size, self.len) = (start + encoded.size(), self.len + 1);
@@ -48,8 +51,10 @@ impl Builder {
         }
     }
 
+    /// The list is small if it takes one chunk, and that is not a huge element's.
     pub fn finish(mut self) -> List {
-        if self.sealed.len() == 0 && self.limit.allows(self.size + LISTPACK_OVERHEAD, self.len) {
+        let fits = self.limit.is_met(self.size + LISTPACK_OVERHEAD, self.len) && !self.has_huge;
+        if fits && self.sealed.len() == 0 {
             return List(Layout::Small(Chunk::copy_of(&self.room[..self.size], self.len)));
         }
         self.seal();

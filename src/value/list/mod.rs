@@ -53,11 +53,6 @@ impl Default for List {
 }
 
 impl List {
-    /// An empty list to fill in one go, after which [`List::settle_new`] picks its encoding.
-    pub fn building(limit: Limit) -> Self {
-        Self(Layout::Large(Box::new(Deque::new(Chunk::default(), limit))))
-    }
-
     /// The elements in order from one end, after skipping `skip` of them.
     #[inline]
     pub fn iter(&self, from: End, skip: usize) -> Iter<'_> {
@@ -91,16 +86,6 @@ impl List {
                     self.0 = Layout::Small(chunk.fitted());
                 }
             }
-        }
-    }
-
-    /// Becomes small if it fits the limit at all, as a list that was just built or loaded does.
-    pub fn settle_new(&mut self, limit: Limit) {
-        if let Layout::Large(deque) = &self.0
-            && let Some(chunk) = deque.only_chunk()
-            && limit.is_met(chunk.listpack_size(), chunk.len())
-        {
-            self.0 = Layout::Small(chunk.fitted());
         }
     }
 

@@ -114,10 +114,9 @@ fn becomes_large_past_the_limit_and_small_at_half_of_it() {
 #[test]
 fn a_new_list_is_small_unless_its_one_element_is_huge() {
     for (len, encoding) in [(8192, "listpack"), (8193, "quicklist")] {
-        let mut list = List::building(Limit(3));
-        list.push(Right, &vec![b'x'; len], Limit(3));
-        list.settle_new(Limit(3));
-        assert_eq!(list.encoding(), encoding);
+        let mut list = Builder::new(Limit(3));
+        list.push(&vec![b'x'; len]);
+        assert_eq!(list.finish().encoding(), encoding);
     }
 }
 

@@ -11,11 +11,15 @@ use crate::input;
 
 pub fn run(path: &Path, discard_damaged: bool) -> Result<String> {
     let files = input::files(path)?;
+    let lengths =
+        || files.iter().map(|file| Some(fs::metadata(file).ok()?.len())).collect::<Vec<_>>();
+    let before = lengths();
     let (file, whole) = match input::read(&files, |_| Ok(())) {
         Ok(None) => return Ok("Sound. Nothing was changed".into()),
         Ok(Some(TornTail { file, whole })) => (file, whole),
         Err(error) => sound_part(error.downcast()?, &files, discard_damaged)?,
     };
+    ensure!(lengths() == before, "{} is being written; stop the server first", path.display());
     cut(&file, whole).with_context(|| input::name(&file))
 }
 
