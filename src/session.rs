@@ -242,6 +242,11 @@ impl Session {
         if is_tracking { self.interests().redirect as i64 } else { -1 }
     }
 
+    /// Whether the client is in a wait that it, or another client, can end.
+    pub fn is_blocked(&self) -> bool {
+        self.wait().as_ref().is_some_and(|wait| !wait.is_busy)
+    }
+
     /// The command that the client is blocked in. Only the keyspace changes it.
     pub fn wait(&self) -> MutexGuard<'_, Option<Arc<Wait>>> {
         lock(&self.wait)
@@ -263,6 +268,8 @@ pub struct Wait {
     pub wanted: Type,
     pub db: usize,
     pub turn: Turn,
+    /// The command is only slow, as SAVE is: nothing but its own end releases the client.
+    pub is_busy: bool,
 }
 
 /// Something for a connection that is not the reply to a command in its core's own batch.

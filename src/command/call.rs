@@ -24,6 +24,11 @@ pub trait Host: Send + Sync {
         None
     }
 
+    /// The error that a script's first write gets because the disk is failing, if it is.
+    fn write_refusal(&self, _command: &Command, _config: &Config) -> Option<Error> {
+        None
+    }
+
     /// Called by FLUSHALL, once the keys are gone.
     fn flushed_all(&self, _keys: &mut Keyspace) {}
 

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::Engine;
 use crate::command::{Command, Flags};
 use crate::config::Config;
 use crate::resp::Error;
@@ -18,6 +19,19 @@ const SAVE_FAILED: Error = Error::fixed(
 pub struct Gate {
     loading: AtomicBool,
     save_failed: AtomicBool,
+}
+
+impl Engine {
+    /// The error that a command gets because of the server's state, if any.
+    #[inline]
+    pub fn refusal(&self, command: &Command, config: &Config) -> Option<Error> {
+        if !self.gate.is_open()
+            && let Err(refusal) = self.gate.check(command, config)
+        {
+            return Some(refusal);
+        }
+        self.log.refusal(command)
+    }
 }
 
 impl Gate {
@@ -42,12 +56,12 @@ impl Gate {
 
     /// Whether every command passes.
     #[inline]
-    pub fn is_open(&self) -> bool {
+    fn is_open(&self) -> bool {
         !self.is_loading() && !self.has_save_failed()
     }
 
     #[cold]
-    pub fn check(&self, command: &Command, config: &Config) -> Result<(), Error> {
+    fn check(&self, command: &Command, config: &Config) -> Result<(), Error> {
         // PING is refused along with writes, so that a health check notices.
         let needs_disk = command.flags.contains(Flags::WRITE) || command.name == "ping";
         let stops_writes = config.stop_writes_on_bgsave_error && !config.save.0.is_empty();

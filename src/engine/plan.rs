@@ -123,13 +123,7 @@ impl Worker {
     /// Why the server's state rules a command out, if it does. EXEC asks again.
     #[inline]
     pub(super) fn refusal(&mut self, command: &Command) -> Option<Error> {
-        let engine = &self.engine;
-        if !engine.gate.is_open()
-            && let Err(refusal) = engine.gate.check(command, self.executor.config.get(engine))
-        {
-            return Some(refusal);
-        }
-        engine.log.refusal(command)
+        self.engine.refusal(command, self.executor.config.get(&self.engine))
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use super::log::Merged;
 use super::order::{Gathering, Runner};
 use super::prefetch::{Prefetcher, STRIDE};
 use super::{CachedConfig, Engine};
-use crate::command::{Blocking, Call, Command, Host};
+use crate::command::{Blocking, Call, Command, Flags, Host};
 use crate::keyspace::{Cause, Keyspace, Shard};
 
 use crate::resp::{Args, Reply};
@@ -174,8 +174,9 @@ impl Executor {
             call.run();
             if let Blocking::Requested { keys, wanted, timeout } = call.blocking {
                 let turn = Turn { ticket: batch.ticket, position };
-                let wait =
-                    Wait { args: call.args.to_store(), keys, wanted, db: op.db as usize, turn };
+                let (args, is_busy) =
+                    (call.args.to_store(), !command.flags.contains(Flags::BLOCKING));
+                let wait = Wait { args, keys, wanted, db: op.db as usize, turn, is_busy };
                 call.keys.block(session, wait);
                 output.blocked.push((op.share, timeout));
             }

@@ -1,6 +1,7 @@
 //! The data, as a command sees it: one plain, single-threaded keyspace, made of whichever shards
 //! the engine has gathered for it.
 
+mod digest;
 mod effects;
 mod event;
 mod expiry;
@@ -19,6 +20,7 @@ mod whole;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+pub use digest::Digest;
 pub use effects::{Cause, Effect, Effects};
 pub use event::Event;
 pub use expiry::Fields;

@@ -109,6 +109,11 @@ impl Shard {
         old.is_some()
     }
 
+    #[inline]
+    pub fn table(&self, db: usize) -> &Table {
+        &self.dbs[db].table
+    }
+
     /// Each database's keys in this shard.
     pub fn tables(&self) -> impl Iterator<Item = &Table> {
         self.dbs.iter().map(|db| &db.table)

@@ -19,7 +19,11 @@ impl Keyspace {
         self.tables().map(|table| table.dict().len()).sum()
     }
 
-    /// The same, over all databases.
+    pub(super) fn databases(&self) -> usize {
+        self.shards().next().map_or(0, |shard| shard.dbs.len())
+    }
+
+    /// The number of keys over all databases.
     pub fn total_keys(&self) -> usize {
         self.shards().flat_map(Shard::tables).map(|table| table.dict().len()).sum()
     }

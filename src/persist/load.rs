@@ -20,10 +20,13 @@ use crate::keyspace::{Keyspace, Shard};
 use crate::rdb::{Block, Note, Reader, Record};
 use crate::sync::lock;
 use crate::text::words;
+use crate::value::dict::Prefetch;
 use crate::value::{Key, Value};
 
 /// How many blocks the reader may be ahead of a shard.
 const BLOCKS_AHEAD: usize = 8;
+/// How many keys ahead a shard starts loading the buckets that a key will need.
+const PREFETCH_DISTANCE: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -216,8 +219,11 @@ impl Store<'_> {
     fn run(mut self, config: &Config, shares: Receiver<Share>) -> anyhow::Result<Tally> {
         let mut decoder = command::dump::decoder(config);
         for (block, share) in shares {
-            for (index, hash) in share {
+            for (at, &(index, hash)) in share.iter().enumerate() {
                 let record = block.record(index as usize);
+                if let Some(&(_, later)) = share.get(at + PREFETCH_DISTANCE) {
+                    self.shard.table(record.db).dict().prefetch(later, Prefetch::Buckets);
+                }
                 if !self.options.keep_expired && record.deadline.is_some_and(|it| it < self.now_ms)
                 {
                     self.tally.expired += 1;

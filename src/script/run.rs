@@ -194,6 +194,13 @@ impl<'r, 'c> Run<'r, 'c> {
         {
             return Err(Error::fixed("ERR Write commands are not allowed from read-only scripts."));
         }
+        // A script that has written must be let finish.
+        if writes
+            && !self.running.has_written()
+            && let Some(refusal) = self.caller.host.write_refusal(command, self.caller.config)
+        {
+            return Err(refusal);
+        }
         if writes && !self.running.may_write() { Err(KILLED) } else { Ok(command) }
     }
 }

@@ -87,6 +87,10 @@ impl Running {
         self.busy
     }
 
+    pub fn has_written(&self) -> bool {
+        self.wrote
+    }
+
     pub fn is_killed(&self) -> bool {
         self.busy && STATE.load(Relaxed) & KILLED != 0
     }

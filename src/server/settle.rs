@@ -15,7 +15,9 @@ impl Core {
         let connection = self.connections.get(slot).expect("a touched slot is kept");
         connection.touched = false;
         let killed = connection.is_killed();
-        if connection.flow == Flow::Blocked && (killed || connection.receiving == Receiving::Ended)
+        if connection.flow == Flow::Blocked
+            && (killed || connection.receiving == Receiving::Ended)
+            && connection.session.is_blocked()
         {
             connection.flow = Flow::Abandoned;
             self.worker.abandon_wait(&connection.session);

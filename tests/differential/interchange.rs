@@ -1,5 +1,7 @@
 //! Values must pass between Skerry, Redis and Valkey.
 
+use std::fs;
+
 use crate::support::{Client, Launch, Reply, Server};
 use crate::{peer, redis};
 
@@ -86,6 +88,33 @@ fn values_pass_to_and_from_valkey() {
         transfer(&real, &ours, true, by_migrate);
         transfer(&ours, &real, false, by_migrate);
     }
+}
+
+/// Saves on one server, loads the file on the other, and compares their digests.
+fn hand_over_dump(source: Launch, target: Launch, field_deadlines: bool) {
+    let start = |launch: Launch| launch.flags(&["--enable-debug-command", "yes"]).start();
+    let (source, mut target) = (start(source), start(target));
+    let mut from = source.connect();
+    fill(&mut from, field_deadlines);
+    from.run((0..9000).map(|n| format!("ZADD steps {n} {n}")));
+    from.run(["ZADD scores -inf a 1e17 b 1e-7 c 123456789012345678 d 50000000000 e"]);
+    from.run([
+        "FUNCTION LOAD \"#!lua name=a\\nredis.register_function('f', function() return 7 end)\"",
+    ]);
+    from.run(["SELECT 9", "DEBUG POPULATE 5000", "EXPIRE key:1 1000", "SAVE"]);
+    fs::copy(source.dir().join("dump.rdb"), target.dir().join("dump.rdb")).unwrap();
+    target.restart();
+    let mut to = target.connect();
+    assert_eq!(to.call("DEBUG DIGEST"), from.call("DEBUG DIGEST"));
+    assert_eq!(to.call("FCALL f 0"), ":7");
+}
+
+#[test]
+fn dumps_pass_to_and_from_both_servers() {
+    hand_over_dump(redis(), Launch::skerry(4), true);
+    hand_over_dump(Launch::skerry(4), redis(), true);
+    hand_over_dump(valkey(), Launch::skerry(4), false);
+    hand_over_dump(Launch::skerry(4), valkey(), false);
 }
 
 #[test]

@@ -14,5 +14,6 @@ mod protocol;
 mod pubsub;
 mod scan;
 mod scripting;
+mod snapshots;
 mod startup;
 mod tracking;

@@ -136,5 +136,5 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     let speed = SPEED.iter().flat_map(|(_, workloads)| *workloads).map(|workload| workload.name);
     let memory = MEMORY.iter().map(|(name, ..)| *name);
     let bounds = super::bounds::CHECKS.iter().map(|(name, _)| *name);
-    speed.chain([SCALING.1.name]).chain(memory).chain(bounds)
+    speed.chain([SCALING.1.name]).chain(memory).chain(bounds).chain(super::persistence::names())
 }

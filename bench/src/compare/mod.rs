@@ -4,6 +4,7 @@ mod bounds;
 mod cases;
 mod lab;
 mod memory;
+mod persistence;
 mod process;
 mod report;
 mod server;
@@ -67,6 +68,7 @@ pub fn main(options: &Options) -> Result<()> {
     speed::scaling(&lab, &mut report)?;
     memory::compare(&lab, &mut report)?;
     bounds::check(&lab, &mut report)?;
+    persistence::compare(&lab, &mut report)?;
     report.print_tally();
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::fmt::Display;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::Duration;
@@ -32,19 +33,36 @@ impl Process {
 
     /// From a walk of the page tables, since the counters behind `statm` are approximate.
     pub fn resident_bytes(&self) -> Result<f64> {
-        let rollup = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", self.0.id()))?;
-        let kibibytes = rollup
-            .lines()
-            .find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"))
-            .context("smaps_rollup has no Rss line")?;
-        Ok(kibibytes.trim().parse::<f64>()? * 1024.0)
+        rollup_bytes(self.0.id(), "Rss:")
     }
+
+    /// Counts once each page that a forked child shares.
+    pub fn memory_with_children(&self) -> Result<f64> {
+        let pid = self.0.id();
+        let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"))?;
+        // A child may exit at any moment.
+        let copied = children.split_whitespace().flat_map(|it| rollup_bytes(it, "Private_Dirty:"));
+        Ok(self.resident_bytes()? + copied.sum::<f64>())
+    }
+
+    pub fn kill(&mut self) {
+        if self.0.kill().is_ok() {
+            let _ = self.0.wait();
+        }
+    }
+}
+
+fn rollup_bytes(pid: impl Display, line_start: &str) -> Result<f64> {
+    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
+    let kibibytes = rollup
+        .lines()
+        .find_map(|line| line.strip_prefix(line_start)?.strip_suffix("kB"))
+        .with_context(|| format!("smaps_rollup has no line for {line_start}"))?;
+    Ok(kibibytes.trim().parse::<f64>()? * 1024.0)
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if self.0.kill().is_ok() {
-            let _ = self.0.wait();
-        }
+        self.kill();
     }
 }

@@ -14,12 +14,14 @@ use super::process::Process;
 use crate::load::{Limit, Load, Outcome};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(5);
 const LOG_FILE: &str = "log";
 
 pub struct Server {
     pub label: String,
     pub address: SocketAddr,
     pub process: Process,
+    command: Command,
     directory: TempDir,
 }
 
@@ -35,15 +37,36 @@ impl Server {
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
             .stderr(log);
-        let mut server = Self { label, address, process: Process::spawn(&mut command)?, directory };
-        let start = Instant::now();
-        while server.call("PING").is_err() {
-            if server.process.has_exited()? || start.elapsed() > PATIENCE {
-                bail!("{} did not start. {}", server.label, server.log());
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        let process = Process::spawn(&mut command)?;
+        let mut server = Self { label, address, process, command, directory };
+        server.wait_until_ready()?;
         Ok(server)
+    }
+
+    /// Kills the server, and returns how long a new one on the same files takes to serve. That
+    /// one runs on the calling thread's cores.
+    pub fn restart(&mut self) -> Result<Duration> {
+        self.process.kill();
+        let killed = Instant::now();
+        // The kernel closes the sockets of a dead process's io_uring a little later.
+        while TcpListener::bind(self.address).is_err() && killed.elapsed() < PATIENCE {
+            std::thread::sleep(POLL);
+        }
+        let start = Instant::now();
+        self.process = Process::spawn(&mut self.command)?;
+        self.wait_until_ready()?;
+        Ok(start.elapsed())
+    }
+
+    fn wait_until_ready(&mut self) -> Result<()> {
+        let start = Instant::now();
+        while self.call("PING").is_err() {
+            if self.process.has_exited()? || start.elapsed() > PATIENCE {
+                bail!("{} did not start. {}", self.label, self.log());
+            }
+            std::thread::sleep(POLL);
+        }
+        Ok(())
     }
 
     /// Sends one inline command, and returns its reply: a status, an integer or a bulk string.

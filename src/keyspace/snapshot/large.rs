@@ -10,7 +10,7 @@ use crate::sync::lock;
 use crate::value::dict::{Export, Exported};
 use crate::value::list::{End, List};
 use crate::value::record::Record;
-use crate::value::{Collection, Key, Keyed, Type, View};
+use crate::value::{Collection, Key, Keyed, Str, Type, View};
 
 /// An element takes as long to encode as this many bytes do.
 const ELEMENT_COST: usize = 16;
@@ -20,6 +20,7 @@ const SAMPLES: usize = 8;
 #[inline]
 pub fn size_of_value(entry: &Entry) -> usize {
     match entry.view() {
+        View::String(Str::Int(_)) => 0,
         value @ View::String(_) => value.size(),
         value if value.size() * ELEMENT_COST > STEP_LEN => value.size() * ELEMENT_COST,
         value => value.size() * ELEMENT_COST + entry.memory(SAMPLES),

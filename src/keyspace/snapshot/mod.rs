@@ -6,8 +6,6 @@
 
 mod capture;
 mod large;
-#[cfg(test)]
-mod tests;
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
@@ -115,7 +113,7 @@ impl Snapshot {
     /// Lets Redis size its tables before it loads them.
     fn send_sizes(&self, keys: &Keyspace) {
         let (mut encoder, mut bytes) = (self.encoder.clone(), Vec::new());
-        for db in 0..keys.shards().next().map_or(0, |shard| shard.dbs.len()) {
+        for db in 0..keys.databases() {
             let tables = || keys.shards().map(|shard| &shard.dbs[db].table);
             let count = tables().map(|table| table.dict().len()).sum();
             if count > 0 {

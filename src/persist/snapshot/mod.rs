@@ -3,6 +3,8 @@
 
 mod file;
 mod steps;
+#[cfg(test)]
+mod tests;
 
 use std::fmt::Display;
 use std::path::PathBuf;

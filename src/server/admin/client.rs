@@ -64,14 +64,15 @@ pub fn unblock(server: &Server, call: &mut Call) -> Outcome {
     let reason = call.args.get(3).unwrap_or(b"TIMEOUT");
     let as_error = choose(reason, &[("TIMEOUT", false), ("ERROR", true)])
         .ok_or(Error::fixed("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR"))?;
-    let unblocked = by_id(server, call.int(2)?).is_some_and(|session| {
-        if !as_error {
-            return call.keys.time_out(&session);
-        }
-        let mut reply = Reply::default();
-        reply.error(&Error::fixed("UNBLOCKED client unblocked via CLIENT UNBLOCK"));
-        call.keys.unblock(&session, reply)
-    });
+    let unblocked =
+        by_id(server, call.int(2)?).filter(|it| it.is_blocked()).is_some_and(|session| {
+            if !as_error {
+                return call.keys.time_out(&session);
+            }
+            let mut reply = Reply::default();
+            reply.error(&Error::fixed("UNBLOCKED client unblocked via CLIENT UNBLOCK"));
+            call.keys.unblock(&session, reply)
+        });
     call.reply.flag(unblocked);
     Ok(())
 }

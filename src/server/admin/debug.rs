@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::command::{Call, Outcome, write_help};
-use crate::keyspace::{Access, Event};
+use crate::keyspace::{Access, Digest, Event};
 use crate::resp::{Error, Reply};
 use crate::server::Server;
 use crate::value::{Key, Keyed, Value};
@@ -22,6 +22,16 @@ const NO_EFFECT: &str = "Has no effect, since it tunes Redis's internals.";
 
 const SUBCOMMANDS: &[Subcommand] = &[
     Subcommand { help: ["dict-resizing", "<0 | 1>", NO_EFFECT], arguments: 1..=1, run: ignore },
+    Subcommand {
+        help: ["digest", "", "Gives a fingerprint of all the data."],
+        arguments: 0..=0,
+        run: digest,
+    },
+    Subcommand {
+        help: ["digest-value", "[key ...]", "Gives a fingerprint of each key's value."],
+        arguments: 0..=usize::MAX,
+        run: digest_values,
+    },
     Subcommand {
         help: ["error", "text", "Replies with the text as an error."],
         arguments: 1..=1,
@@ -109,6 +119,20 @@ fn help(_: &Server, call: &mut Call) -> Outcome {
 
 fn ignore(_: &Server, call: &mut Call) -> Outcome {
     call.reply.ok();
+    Ok(())
+}
+
+fn digest(_: &Server, call: &mut Call) -> Outcome {
+    call.reply.simple(call.keys.digest().to_string());
+    Ok(())
+}
+
+fn digest_values(_: &Server, call: &mut Call) -> Outcome {
+    call.reply.array(call.args.len() - 2);
+    for at in 2..call.args.len() {
+        let digest = call.keys.peek(call.key(at)).map(|entry| Digest::default().with_value(entry));
+        call.reply.simple(digest.unwrap_or_default().to_string());
+    }
     Ok(())
 }
 

@@ -120,7 +120,7 @@ fn server(report: &mut Report) {
 
 fn clients(report: &mut Report) {
     let clients = lock(&report.server.clients);
-    let blocked = clients.sessions().filter(|session| session.wait().is_some());
+    let blocked = clients.sessions().filter(|session| session.is_blocked());
     report.field("connected_clients", clients.sessions().len());
     report.field("maxclients", report.config.maxclients);
     report.field("blocked_clients", blocked.count());

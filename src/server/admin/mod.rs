@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Counters, Server, startup};
-use crate::command::{Call, Host, Outcome, ServerCommand};
-use crate::config::SetError;
+use crate::command::{Call, Command, Host, Outcome, ServerCommand};
+use crate::config::{Config, SetError};
 use crate::keyspace::{Keyspace, Stats};
 use crate::resp::Error;
 use crate::session::Session;
@@ -37,6 +37,11 @@ impl Host for Server {
             ServerCommand::Save => persistence::save(self, call),
             ServerCommand::Shutdown => persistence::shutdown(self, call),
         }
+    }
+
+    fn write_refusal(&self, command: &Command, config: &Config) -> Option<Error> {
+        // An old log may hold scripts, which run while loading.
+        self.engine.refusal(command, config).filter(|refusal| *refusal != Error::LOADING)
     }
 
     fn flushed_all(&self, keys: &mut Keyspace) {

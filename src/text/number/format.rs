@@ -13,8 +13,17 @@ pub struct FormattedDouble {
 
 /// Writes a double as Redis does in replies.
 pub fn format_f64(value: f64) -> FormattedDouble {
-    /// Whole numbers up to this size are written with all their digits.
-    const EXACT_LIMIT: f64 = (1u64 << 62) as f64;
+    format_with_exact_limit(value, (1u64 << 62) as f64)
+}
+
+/// The same, but a whole number that ends in many zeros gets an exponent.
+pub fn format_f64_briefly(value: f64) -> FormattedDouble {
+    format_with_exact_limit(value, 0.0)
+}
+
+/// Whole numbers up to `exact_limit` in size are written with all their digits.
+#[inline]
+fn format_with_exact_limit(value: f64, exact_limit: f64) -> FormattedDouble {
     let mut text = FormattedDouble::default();
     if value.is_nan() {
         text.push(b"nan");
@@ -24,7 +33,7 @@ pub fn format_f64(value: f64) -> FormattedDouble {
         text.push(b"-");
     }
     let size = value.abs();
-    if size <= EXACT_LIMIT && size as i64 as f64 == size {
+    if size <= exact_limit && size as i64 as f64 == size {
         text.push_integer(size as u64);
     } else if size.is_infinite() {
         text.push(b"inf");

@@ -164,14 +164,12 @@ impl Export {
                 return Exported::Some;
             }
             let Some(dict) = dict.or(orphan.as_ref()) else { return Exported::Elsewhere };
-            let from = *cursor as u32;
-            let next = dict.scan(from, count.min(dict.segment_at(from).table.len()), |record| {
+            *cursor = dict.scan_segment(*cursor, count as u64, |record| {
                 if skipped.is_empty() || skipped.remove(Key::new(record.key())).is_none() {
                     visit(record);
                 }
             });
-            *cursor = if next == 0 { END } else { next.into() };
-            if next == 0 { Exported::All } else { Exported::Some }
+            if *cursor == END { Exported::All } else { Exported::Some }
         })
     }
 
