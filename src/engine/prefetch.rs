@@ -5,12 +5,15 @@ use super::batch::{Batch, Op};
 use crate::command::Categories;
 use crate::keyspace::Keyspace;
 
+use crate::value::Key;
 use crate::value::dict::Prefetch;
 
 /// How many ops lie between one step and the next: enough work to cover a trip to memory.
 pub const STRIDE: usize = 8;
 /// How many strides ahead the first step runs.
 const LEAD: usize = 4;
+/// Scripts that declare more keys than this mostly use few of them.
+const SCRIPT_KEYS: usize = 4;
 const COLLECTIONS: Categories =
     Categories::LIST.union(Categories::HASH).union(Categories::SET).union(Categories::SORTEDSET);
 
@@ -61,7 +64,25 @@ impl<'a> Prefetcher<'a> {
                 }
             }
         }
+        if self.categories.contains(Categories::SCRIPTING) {
+            self.prefetch_script_keys(keys);
+        }
         self.front += 1;
+    }
+
+    /// An op carries the hash of only its first key, and a script holds the shards of them all.
+    fn prefetch_script_keys(&self, keys: &Keyspace) {
+        for (lag, step) in [(0, Prefetch::Buckets), (1, Prefetch::Item)] {
+            for op in self.stride(lag) {
+                let script = op.command.filter(|it| it.categories.contains(Categories::SCRIPTING));
+                let args = op.args(&self.batch.args);
+                let declared = script.and_then(|script| script.keys[0].positions(args));
+                for at in declared.into_iter().flatten().take(SCRIPT_KEYS).skip(1) {
+                    let hash = Key::new(args.at(at)).hash;
+                    keys.table_for(op.db as usize, hash).dict().prefetch(hash, step);
+                }
+            }
+        }
     }
 
     /// The argument most likely to name a field or member: the one after the key, unless that is

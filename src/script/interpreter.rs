@@ -18,7 +18,7 @@ const ARGV_NAME: i32 = 4;
 const FIXED_SLOTS: i32 = 4;
 
 /// How many runs or compilations pass between two nudges to the collector.
-const COLLECTION_PERIOD: u32 = 64;
+const COLLECTION_PERIOD: u32 = 1024;
 
 pub struct Interpreter {
     state: State,

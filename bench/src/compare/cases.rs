@@ -81,6 +81,9 @@ const MGET: &[&str] = &["MGET k:{rand} k:{rand} k:{rand} k:{rand} k:{rand} \
 const MSET: &[&str] = &["MSET k:{rand} {value} k:{rand} {value} k:{rand} {value} \
                          k:{rand} {value} k:{rand} {value} k:{rand} {value} k:{rand} {value} \
                          k:{rand} {value} k:{rand} {value} k:{rand} {value}"];
+const COPY_BY_SCRIPT: &[&str] =
+    &["EVAL \"return redis.call('SET', KEYS[2], redis.call('GET', KEYS[1]))\" \
+                         2 k:{rand} k:{rand}"];
 const TWICE: &[f64] = &[2.0, 2.0];
 
 /// The workloads of one dataset share their servers, so each leaves the data's shape unchanged.
@@ -98,6 +101,8 @@ pub const SPEED: &[(Dataset, &[Workload])] = &[
         },
         workload("strings/mget10-p4", MGET, 4, &[2.0, 1.5]),
         workload("strings/mset10-p4", MSET, 4, &[2.0, 1.5]),
+        workload("scripts/two-keys-p16", COPY_BY_SCRIPT, 16, &[1.2, 1.2]),
+        workload("scripts/two-keys-unpipelined", COPY_BY_SCRIPT, 1, &[1.0, 1.0]),
         redis_benchmark("redis-benchmark/get", GET_KEY),
         redis_benchmark("redis-benchmark/set", SET_KEY),
     ]),

@@ -6,14 +6,15 @@
 #![allow(unsafe_code)]
 
 mod arguments;
+mod heap;
 pub mod numbers;
 mod stack;
 
-use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
 use std::{mem, ptr};
 
+use heap::Heap;
 use mlua_sys::{self as ffi, lua_State};
 pub use stack::{Lua, Reference, Value};
 
@@ -33,13 +34,18 @@ pub type Native = fn(Lua) -> Returns;
 /// Checks or changes the arguments of one of Lua's own functions, before it runs.
 pub type Guard = fn(Lua) -> Result<(), Raised>;
 
-/// The running `Task`, if any. Natives find it through the allocator's user pointer.
-type TaskSlot = Cell<*mut c_void>;
+/// What callbacks find through the allocator's user pointer.
+#[derive(Default)]
+struct Shared {
+    /// The running `Task`, if any.
+    task: Cell<*mut c_void>,
+    heap: Heap,
+}
 
 /// An interpreter, whose globals start as Lua's base, table, string, math and os libraries.
 pub struct State {
     main: *mut lua_State,
-    task: *mut TaskSlot,
+    shared: *mut Shared,
 }
 
 // SAFETY: a Lua state is tied to no thread, and can only be reached through `&mut self`.
@@ -47,7 +53,7 @@ unsafe impl Send for State {}
 
 impl State {
     pub fn new() -> Self {
-        let task = Box::into_raw(Box::new(TaskSlot::new(ptr::null_mut())));
+        let shared = Box::into_raw(Box::<Shared>::default());
         let libraries = [
             ffi::luaopen_base,
             ffi::luaopen_table,
@@ -57,14 +63,14 @@ impl State {
         ];
         // SAFETY: `allocate` never fails, which is the only way that these calls could.
         let main = unsafe {
-            let main = ffi::lua_newstate(allocate, task.cast());
+            let main = ffi::lua_newstate(allocate, shared.cast());
             for open in libraries {
                 ffi::lua_pushcfunction(main, open);
                 ffi::lua_call(main, 0, 0);
             }
             main
         };
-        Self { main, task }
+        Self { main, shared }
     }
 
     pub fn lua(&mut self) -> Lua<'_> {
@@ -96,22 +102,22 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        // SAFETY: both were made in `new`, and the slot is freed after its last user.
+        // SAFETY: both were made in `new`, and what is shared is freed after its last user.
         unsafe {
             ffi::lua_close(self.main);
-            drop(Box::from_raw(self.task));
+            drop(Box::from_raw(self.shared));
         }
     }
 }
 
 impl<'a> Lua<'a> {
     #[inline]
-    fn task_slot(self) -> &'a TaskSlot {
-        let mut slot = ptr::null_mut();
-        // SAFETY: every state is made with a slot as its user pointer, which outlives it.
+    fn task_slot(self) -> &'a Cell<*mut c_void> {
+        let mut shared = ptr::null_mut();
+        // SAFETY: every state is made with a `Shared` as its user pointer, which outlives it.
         unsafe {
-            ffi::lua_getallocf(self.raw(), &mut slot);
-            &*slot.cast()
+            ffi::lua_getallocf(self.raw(), &mut shared);
+            &(*shared.cast::<Shared>()).task
         }
     }
 
@@ -210,26 +216,12 @@ unsafe extern "C-unwind" fn tick(state: *mut lua_State, _: *mut ffi::lua_Debug) 
 }
 
 unsafe extern "C" fn allocate(
-    _: *mut c_void,
+    shared: *mut c_void,
     block: *mut c_void,
     old_size: usize,
     new_size: usize,
 ) -> *mut c_void {
-    let layout = |size| Layout::from_size_align(size, align_of::<f64>()).expect("a sane size");
-    // SAFETY: Lua passes back each block with the size that it last asked for.
-    let block = unsafe {
-        match (block.is_null(), new_size) {
-            (true, 0) => return ptr::null_mut(),
-            (false, 0) => {
-                alloc::dealloc(block.cast(), layout(old_size));
-                return ptr::null_mut();
-            }
-            (true, _) => alloc::alloc(layout(new_size)),
-            (false, _) => alloc::realloc(block.cast(), layout(old_size), new_size),
-        }
-    };
-    if block.is_null() {
-        alloc::handle_alloc_error(layout(new_size));
-    }
-    block.cast()
+    // SAFETY: only this function touches the heap, and Lua passes back each block with the size
+    // that it last asked for.
+    unsafe { (*shared.cast::<Shared>()).heap.resize(block.cast(), old_size, new_size).cast() }
 }
