@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::command::{Call, Outcome, write_help};
-use crate::keyspace::{Access, Digest, Event};
+use crate::keyspace::{Digest, Event};
 use crate::resp::{Error, Reply};
 use crate::server::Server;
 use crate::value::{Key, Keyed, Value};
@@ -155,9 +155,10 @@ fn sleep(_: &Server, call: &mut Call) -> Outcome {
     Ok(())
 }
 
+/// Also sees a key that has expired and is not yet removed.
 fn object(_: &Server, call: &mut Call) -> Outcome {
     let (key, now_ms) = (call.key(2), call.keys.now_ms());
-    let entry = call.keys.open(key, Access::Quiet).into_entry().ok_or(Error::NO_SUCH_KEY)?;
+    let entry = call.keys.peek(key).ok_or(Error::NO_SUCH_KEY)?;
     let idle = entry.idle_seconds(now_ms);
     // Redis gives the second of the last use, in 24 bits.
     let last_use = (now_ms / 1000 - i64::from(idle)) & 0xFF_FFFF;
