@@ -42,6 +42,8 @@ pub enum Find {
     /// Found by parsing too. COMMAND INFO says that they are all that follows `word`, which
     /// clients should look for from the argument `from`.
     After { word: &'static str, from: isize, find: fn(Args) -> Range<usize> },
+    /// Like `After`, for an option that takes one key.
+    Named { word: &'static str, from: usize, find: fn(Args) -> Range<usize> },
     /// The argument at `at`, in the forms of the command where it is a key.
     Optional { at: usize, is_key: fn(Args) -> bool },
 }
@@ -76,6 +78,15 @@ impl KeySpec {
         Self::new(flags, Find::After { word, from, find })
     }
 
+    pub const fn named(
+        word: &'static str,
+        from: usize,
+        find: fn(Args) -> Range<usize>,
+        flags: &str,
+    ) -> Self {
+        Self::new(flags, Find::Named { word, from, find })
+    }
+
     pub const fn optional(at: usize, is_key: fn(Args) -> bool, flags: &str) -> Self {
         Self::new(flags, Find::Optional { at, is_key })
     }
@@ -93,6 +104,7 @@ impl KeySpec {
                 (at + 1..count.checked_mul(step)?.checked_add(at + 1)?, step)
             }
             Find::Parsed(find) | Find::After { find, .. } => (find(args), 1),
+            Find::Named { find, .. } => (find(args), 1),
             Find::Optional { at, is_key } => (at..at + usize::from(is_key(args)), 1),
         };
         (range.end <= args.len()).then(|| range.step_by(step))

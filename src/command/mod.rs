@@ -1,12 +1,15 @@
 //! The commands. Each is written once, as plain code over a `Call`, and described in one table.
 
 mod admin;
+mod bitmap;
 mod call;
 mod connection;
 mod deadline;
 pub mod dump;
 mod expire;
+mod geo;
 mod hash;
+mod hyperloglog;
 mod introspect;
 mod key_spec;
 mod keys;
@@ -47,6 +50,9 @@ const FAMILIES: &[&Family] = &[
     &hash::FAMILY,
     &set::FAMILY,
     &zset::FAMILY,
+    &bitmap::FAMILY,
+    &hyperloglog::FAMILY,
+    &geo::FAMILY,
     &sort::FAMILY,
     &pubsub::FAMILY,
     &scripting::FAMILY,

@@ -88,7 +88,7 @@ settings! {
     array_slice_size: usize = "4096", Int(256, 65536), no_effect;
     array_sparse_kmax: usize = "10", Int(0, 256), no_effect;
     array_sparse_kmin: usize = "5", Int(0, 256), no_effect;
-    hll_sparse_max_bytes: usize = "3000", SIZE, no_effect;
+    hll_sparse_max_bytes: usize = "3000", SIZE;
     list_compress_depth: u64 = "0", NATURAL, no_effect;
     list_max_ziplist_entries: usize = "512", COUNT, hidden, no_effect;
     list_max_ziplist_value: usize = "64", SIZE, hidden, no_effect;

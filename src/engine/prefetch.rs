@@ -14,8 +14,11 @@ pub const STRIDE: usize = 8;
 const LEAD: usize = 4;
 /// Scripts that declare more keys than this mostly use few of them.
 const SCRIPT_KEYS: usize = 4;
-const COLLECTIONS: Categories =
-    Categories::LIST.union(Categories::HASH).union(Categories::SET).union(Categories::SORTEDSET);
+const COLLECTIONS: Categories = Categories::LIST
+    .union(Categories::HASH)
+    .union(Categories::SET)
+    .union(Categories::SORTEDSET)
+    .union(Categories::GEO);
 
 pub struct Prefetcher<'a> {
     batch: &'a Batch,
@@ -86,9 +89,13 @@ impl<'a> Prefetcher<'a> {
     }
 
     /// The argument most likely to name a field or member: the one after the key, unless that is
-    /// a score.
+    /// a score or a position.
     fn element(&self, op: &Op) -> &'a [u8] {
         let args = op.args(&self.batch.args).from(op.key_at as usize + 1);
+        if op.command.is_some_and(|it| it.categories.contains(Categories::GEO | Categories::WRITE))
+        {
+            return args.get(2).unwrap_or_default();
+        }
         let scored = op
             .command
             .is_some_and(|it| it.categories.contains(Categories::SORTEDSET | Categories::WRITE));

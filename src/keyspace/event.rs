@@ -15,6 +15,8 @@ pub enum Event {
     Overwritten,
     TypeChanged,
     Miss,
+    /// A change that no notification tells of.
+    Unnamed,
 }
 
 impl Event {
@@ -36,6 +38,7 @@ impl Event {
             Self::Overwritten => (EventClasses::OVERWRITTEN, "overwritten"),
             Self::TypeChanged => (EventClasses::TYPE_CHANGED, "type_changed"),
             Self::Miss => (EventClasses::KEY_MISS, "keymiss"),
+            Self::Unnamed => (EventClasses::empty(), ""),
         }
     }
 

@@ -38,7 +38,7 @@ impl Keyspace {
         subkeys: Args,
     ) {
         let (class, name) = event.class_and_name();
-        let Some(hub) = hub_of(&self.shards).filter(|_| enabled.contains(class)) else { return };
+        let Some(hub) = hub_of(&self.shards).filter(|_| enabled.intersects(class)) else { return };
         let (mail, name, mut digits) = (self.round.mail(), name.as_bytes(), itoa::Buffer::new());
         let db = digits.format(db).as_bytes();
         let mut publish = |kind: &str, subject: &[&[u8]], message: &[u8]| {

@@ -237,13 +237,23 @@ impl<'a> Slot<'a> {
         event: Event,
         edit: impl FnOnce(&mut [u8]) -> R,
     ) -> R {
+        let result = self.edit_string_unannounced(min_len, edit);
+        self.changed(event, 1);
+        result
+    }
+
+    /// For an edit that may change nothing. Call `changed` if it did, or if the string grew.
+    #[inline]
+    pub fn edit_string_unannounced<R>(
+        &mut self,
+        min_len: usize,
+        edit: impl FnOnce(&mut [u8]) -> R,
+    ) -> R {
         if !self.exists() {
             self.store_anew(Value::EditedText([][..].into()), None);
         }
         let place = self.present();
-        let result = self.table_mut().edit_string(place, min_len, edit);
-        self.changed(event, 1);
-        result
+        self.table_mut().edit_string(place, min_len, edit)
     }
 
     #[inline]

@@ -1,7 +1,10 @@
 //! Pure data structures. Nothing here knows about shards, clients or the clock.
 
+pub mod bits;
 pub mod dict;
+pub mod geo;
 pub mod hash;
+pub mod hyperloglog;
 mod key;
 pub mod list;
 mod object;

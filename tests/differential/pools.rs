@@ -75,6 +75,20 @@ pub fn draw(pool: &str, position: usize, rng: &mut Rng) -> Vec<u8> {
             let digest = xxhash_rust::xxh3::xxh3_64(&draw("value", position, rng));
             format!("{digest:016x}").into()
         }
+        "bit-offset" if rare => one_of(r#"-1 abc "" 1.5 4294967296 40000 140000"#, rng),
+        "bit-offset" => number(0..=80, rng),
+        "field-type" if rare => one_of(r#"u64 i65 u0 I8 u08 i "" 8"#, rng),
+        "field-type" => one_of("u1 i1 u4 i5 u8 i8 i16 u31 i32 u63 i63 i64", rng),
+        "element" => number(0..=99_999, rng),
+        "longitude" | "latitude" if rare && rng.u8(..4) == 0 => {
+            one_of(r#"180 -180 179.9999 85.05112878 -85.05112878 85.06 -181 inf abc 0 70 -82"#, rng)
+        }
+        "longitude" | "latitude" => {
+            let scale = rng.choice([0.001, 0.1, 3.0, 3.0, 140.0]).unwrap();
+            (10.0 + (rng.f64() - 0.5) * scale).to_string().into()
+        }
+        "length" if rare => one_of("0 -1 abc inf 1e-9 20037 1e9", rng),
+        "length" => format!("{:.2}", 10f64.powf(rng.f64() * 4.5)).into(),
         "nth-name" => format!("m{position}").into(),
         "nth-number" => position.to_string().into(),
         _ => panic!("there is no pool named {pool}"),

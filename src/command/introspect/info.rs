@@ -58,7 +58,7 @@ fn write_key_spec(keys: &KeySpec, reply: &mut Reply) {
         reply.map(2);
         ["type", kind, "spec"].into_iter().for_each(|text| reply.bulk(text));
         match keys.find {
-            Find::After { word, .. } if kind == "keyword" => {
+            Find::After { word, .. } | Find::Named { word, .. } if kind == "keyword" => {
                 reply.map(fields.len() + 1);
                 [kind, word].into_iter().for_each(|text| reply.bulk(text));
             }
@@ -88,6 +88,10 @@ fn write_key_spec(keys: &KeySpec, reply: &mut Reply) {
         Find::After { from, .. } => {
             write_step("begin_search", "keyword", &[("startfrom", from)]);
             write_step("find_keys", "range", &[("lastkey", -1), ("keystep", 1), ("limit", 0)]);
+        }
+        Find::Named { from, .. } => {
+            write_step("begin_search", "keyword", &[("startfrom", from as isize)]);
+            write_step("find_keys", "range", &[("lastkey", 0), ("keystep", 1), ("limit", 0)]);
         }
         Find::Parsed(_) => {
             write_step("begin_search", "unknown", &[]);

@@ -54,6 +54,7 @@ fn flags_for(command: &Command, args: Args, declared: KeyFlags) -> KeyFlags {
         "set" if has(3, &["GET"]) => KeyFlags::RW | KeyFlags::ACCESS | KeyFlags::UPDATE,
         "set" if compares(3) => KeyFlags::RW | KeyFlags::UPDATE,
         "set" => KeyFlags::OW | KeyFlags::UPDATE,
+        "bitfield" if crate::command::bitmap::is_read_only(args) => KeyFlags::RO | KeyFlags::ACCESS,
         "delex" if !compares(2) => KeyFlags::RM | KeyFlags::DELETE,
         _ => declared - KeyFlags::VARIABLE_FLAGS,
     }

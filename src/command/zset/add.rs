@@ -71,12 +71,24 @@ pub fn add(call: &mut Call, mut options: Options) -> Outcome {
     for at in (first..call.args.len()).step_by(2) {
         scores.push(call.float(at)?);
     }
+    let members = call.args.from(first).pairs().map(|(_, member)| member);
+    give_scores(call, options, members, &scores)
+}
+
+/// Updates the set at the first key, and replies.
+#[inline]
+pub fn give_scores<'a>(
+    call: &mut Call,
+    options: Options,
+    members: impl Iterator<Item = &'a [u8]>,
+    scores: &[f64],
+) -> Outcome {
     let limits = limits(call.config);
     let mut edit = call.keys.write(call.key(1)).edit_or_create::<SortedSet>()?;
     let set = &mut *edit;
     set.expect_members(scores.len(), limits);
     let (mut added, mut changed, mut last) = (0, 0, None);
-    for ((_, member), &given) in call.args.from(first).pairs().zip(&scores) {
+    for (member, &given) in members.zip(scores) {
         set.update(member, limits, |old| {
             last = options.decide(old, given);
             let new = last.filter(|new| !new.is_nan())?;

@@ -1,6 +1,6 @@
 //! Sorted-set commands.
 
-mod add;
+pub(super) mod add;
 mod algebra;
 mod bounds;
 mod members;

@@ -1,9 +1,12 @@
 //! The command families. `template` explains the notation and `pools` the lower-case words.
 
+mod bitmaps;
 mod blocking;
 mod expiry;
+mod geo;
 mod hash_expiry;
 mod hashes;
+mod hyperloglog;
 mod keys;
 mod lists;
 mod sets;
@@ -34,6 +37,13 @@ const ALL: &[Family] = &[
         settings: Some(sorted_sets::SETTINGS),
         specs: sorted_sets::SPECS,
     },
+    Family { name: "bitmaps", settings: None, specs: bitmaps::SPECS },
+    Family {
+        name: "hyperloglog",
+        settings: Some(hyperloglog::SETTINGS),
+        specs: hyperloglog::SPECS,
+    },
+    Family { name: "geo", settings: Some(sorted_sets::SETTINGS), specs: geo::SPECS },
     Family { name: "sort", settings: None, specs: sort::SPECS },
     Family { name: "blocking", settings: None, specs: blocking::SPECS },
 ];
