@@ -166,6 +166,7 @@ pub struct Session {
     pub origin: Origin,
     pub activity: Activity,
     db: AtomicUsize,
+    last_write: AtomicU64,
     resp3: AtomicBool,
     flags: AtomicU32,
     identity: Mutex<Identity>,
@@ -206,6 +207,18 @@ impl Session {
             self.flags.fetch_or(flags.bits(), Relaxed);
         } else {
             self.flags.fetch_and(!flags.bits(), Relaxed);
+        }
+    }
+
+    /// The ticket of its last logged write, or 0.
+    pub fn last_write(&self) -> u64 {
+        self.last_write.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn note_write(&self, ticket: u64) {
+        if self.last_write() < ticket {
+            self.last_write.fetch_max(ticket, Relaxed);
         }
     }
 

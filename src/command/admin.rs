@@ -8,6 +8,7 @@ use crate::command::{Call, Family, Outcome, Spec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ServerCommand {
+    BgRewriteAof,
     BgSave,
     ClientInfo,
     ClientKill,
@@ -21,6 +22,7 @@ pub enum ServerCommand {
     LastSave,
     Save,
     Shutdown,
+    WaitAof,
 }
 
 pub(super) const ADMIN: &str = "admin noscript loading stale";

@@ -101,8 +101,9 @@ impl<'a> Call<'a> {
         counted
     }
 
+    /// Runs the command without logging it, and returns any error instead of writing it.
     #[inline]
-    fn dispatch(&mut self) -> Outcome {
+    pub fn dispatch(&mut self) -> Outcome {
         match self.command.handler {
             Handler::Whole(run) => run(self),
             Handler::PerKey(each, gather) => self.run_each(each, gather),

@@ -62,4 +62,5 @@ const FAMILIES: &[&Family] = &[
     &introspect::FAMILY,
     &admin::FAMILY,
     &persistence::FAMILY,
+    &persistence::WAITING,
 ];

@@ -14,10 +14,34 @@ pub static FAMILY: Family = Family::new(
             .all_shards()
             .holding()
             .docs("1.0.0", "[SCHEDULE]", "Starts saving a snapshot."),
+        Spec::server(
+            "bgrewriteaof",
+            1,
+            "admin noscript no_async_loading",
+            ServerCommand::BgRewriteAof,
+        )
+        .docs(
+            "1.0.0",
+            "",
+            "Starts replacing the AOF with a snapshot and the changes after it.",
+        ),
         Spec::server("lastsave", 1, "loading stale fast", ServerCommand::LastSave)
             .all_shards()
             .categories("admin dangerous")
             .tips(&["nondeterministic_output"])
             .docs("1.0.0", "", "Gives the Unix time of the last save that worked."),
     ],
+);
+
+pub static WAITING: Family = Family::new(
+    "generic",
+    "connection",
+    &[Spec::server("waitaof", 4, "blocking", ServerCommand::WaitAof)
+        .all_shards()
+        .tips(&["request_policy:all_shards", "response_policy:agg_min"])
+        .docs(
+            "7.2.0",
+            "numlocal numreplicas timeout",
+            "Waits until the client's writes are synced to the AOF.",
+        )],
 );

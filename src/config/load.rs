@@ -68,7 +68,8 @@ impl Config {
     /// A file that loads as these settings.
     pub fn to_file_text(&self) -> String {
         let line = |row: &Setting| format!("{} {}\n", row.name, words::quote(&(row.write)(self)));
-        SETTINGS.iter().map(line).collect()
+        let is_implied = |row: &&Setting| row.name == "appendonly" && !self.is_appendonly_given;
+        SETTINGS.iter().filter(|row| !is_implied(row)).map(line).collect()
     }
 }
 
@@ -203,7 +204,9 @@ impl Loader {
     }
 
     /// Judges only final values, so that an option can override a line we cannot honour.
-    fn finish(self) -> Result<Config, LoadError> {
+    fn finish(mut self) -> Result<Config, LoadError> {
+        self.config.is_appendonly_given = self.places.contains_key("appendonly");
+        self.config.appendonly &= self.config.is_appendonly_given || !self.config.save.0.is_empty();
         let fail =
             |name: &str, reason: String| error(&self.places[name], format!("{name}: {reason}"));
         for setting in SETTINGS.iter() {

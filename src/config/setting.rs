@@ -106,12 +106,18 @@ macro_rules! settings {
         pub struct Config {
             /// The absolute path of the file named on the command line.
             pub config_file: Option<std::path::PathBuf>,
+            /// Whether the user set `appendonly` at start-up.
+            pub is_appendonly_given: bool,
             $(pub $field: $type,)*
         }
 
         impl Default for Config {
             fn default() -> Self {
-                let mut config = Self { config_file: None, $($field: Default::default(),)* };
+                let mut config = Self {
+                    config_file: None,
+                    is_appendonly_given: false,
+                    $($field: Default::default(),)*
+                };
                 for setting in SETTINGS.iter() {
                     (setting.read)(&mut config, &setting.default).expect("defaults are valid");
                 }

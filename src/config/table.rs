@@ -108,23 +108,23 @@ settings! {
 
     // Persistence
     dbfilename: PathBuf = "dump.rdb", FileName("dbfilename"), protected;
-    appendonly: bool = "no", YesNo, needs("persistence");
+    appendonly: bool = "yes", YesNo;
     save: SavePoints = "3600 1 300 100 60 10000", SAVE_POINTS, cumulative;
     aof_disable_auto_gc: bool = "no", YesNo, hidden, no_effect;
-    aof_load_corrupt_tail_max_size: usize = "0", COUNT, no_effect;
-    aof_load_truncated: bool = "yes", YesNo, no_effect;
+    aof_load_corrupt_tail_max_size: usize = "0", COUNT;
+    aof_load_truncated: bool = "yes", YesNo;
     aof_rewrite_cpulist | "aof_rewrite_cpulist": Vec<u8> = "", Text, immutable, no_effect;
     aof_rewrite_incremental_fsync: bool = "yes", YesNo, no_effect;
     aof_timestamp_enabled: bool = "no", YesNo, no_effect;
     aof_use_rdb_preamble: bool = "yes", YesNo, no_effect;
-    appenddirname: PathBuf = "appendonlydir", FileName("appenddirname"), immutable, no_effect;
-    appendfilename: PathBuf = "appendonly.aof", FileName("appendfilename"), immutable, no_effect;
-    appendfsync: Choice = "everysec", OneOf("everysec always no"), no_effect;
-    auto_aof_rewrite_min_size: usize = "64mb", SIZE, no_effect;
-    auto_aof_rewrite_percentage: u64 = "100", NATURAL, no_effect;
+    appenddirname: PathBuf = "appendonlydir", FileName("appenddirname"), immutable;
+    appendfilename: PathBuf = "appendonly.aof", FileName("appendfilename"), immutable;
+    appendfsync: Choice = "everysec", OneOf("everysec always no");
+    auto_aof_rewrite_min_size: usize = "64mb", SIZE;
+    auto_aof_rewrite_percentage: u64 = "100", NATURAL;
     key_load_delay: i32 = "0", Int(-I32 - 1, I32), hidden;
     loading_process_events_interval_bytes: usize = "524288", Memory(1024, I32), hidden, no_effect;
-    no_appendfsync_on_rewrite: bool = "no", YesNo, no_effect;
+    no_appendfsync_on_rewrite: bool = "no", YesNo;
     rdb_del_sync_files: bool = "no", YesNo, no_effect;
     rdb_key_save_delay: i32 = "0", Int(-I32 - 1, I32), hidden;
     rdb_save_incremental_fsync: bool = "yes", YesNo, no_effect;

@@ -81,6 +81,7 @@ impl Executor {
                 let mut call = self.call(command, args, &session, db, &mut reply);
                 call.run();
                 if !matches!(call.blocking, Blocking::Requested { .. }) {
+                    session.note_write(self.keys.ticket());
                     self.keys.unblock(&session, reply);
                 }
             }

@@ -190,6 +190,7 @@ impl Executor {
         }
         if self.keys.is_logging() && self.keys.take_wrote() {
             share.wrote.store(true, Relaxed);
+            session.note_write(batch.ticket);
         }
     }
 

@@ -136,6 +136,17 @@ impl Keyspace {
         (round.changed, round.logged) = (false, false);
     }
 
+    /// Whether the running command has changed data.
+    #[inline]
+    pub fn has_changed(&self) -> bool {
+        self.round.changed
+    }
+
+    /// Whether the running batch has had any effect.
+    pub fn has_effects(&self) -> bool {
+        !self.round.effects.list.is_empty()
+    }
+
     /// Whether any command has changed data since the last call.
     #[inline]
     pub fn take_wrote(&mut self) -> bool {

@@ -218,6 +218,12 @@ impl Persistence {
     /// Does what must be done before the process ends, in a chore on every shard. Returns whether
     /// it may end.
     pub fn prepare_to_exit(&self, keys: &mut Keyspace, options: ShutdownOptions) -> bool {
+        let is_starting_aof = self.engine.config().appendonly && !self.aof.state().is_whole;
+        if is_starting_aof && !options.force && !self.engine.gate.is_loading() {
+            log::warn!("Writing initial AOF, can't exit.");
+            return false;
+        }
+        self.aof.sync_now();
         self.cancel_saves();
         self.snapshots.cancel_all();
         let wants_save = options.save.unwrap_or(!self.engine.config().save.0.is_empty());

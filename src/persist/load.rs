@@ -53,6 +53,11 @@ impl Staged {
         Self((0..config.shards).map(|id| Shard::new(id, config.databases)).collect())
     }
 
+    /// Takes the shards of a keyspace that has them all.
+    pub fn of(mut keys: Keyspace) -> Self {
+        Self((0..keys.shards().count()).map(|id| *keys.detach(id)).collect())
+    }
+
     pub fn shards(&mut self) -> impl Iterator<Item = &mut Shard> {
         self.0.iter_mut()
     }
@@ -93,6 +98,10 @@ impl Loads {
         engine.gate.set_loading(true);
     }
 
+    pub fn expect(&self, total_bytes: u64) {
+        lock(&self.progress).iter_mut().for_each(|progress| progress.total_bytes = total_bytes);
+    }
+
     pub fn advance(&self, bytes: u64) {
         lock(&self.progress).iter_mut().for_each(|progress| progress.loaded_bytes += bytes);
     }
@@ -121,8 +130,7 @@ impl Loads {
     ) -> anyhow::Result<Aux> {
         let read = || {
             let file = File::open(path)?;
-            let len = file.metadata()?.len();
-            lock(&self.progress).iter_mut().for_each(|progress| progress.total_bytes = len);
+            self.expect(file.metadata()?.len());
             self.read(&engine.config(), file, shards, options)
         };
         Ok(read().with_context(|| format!("cannot load {}", path.display()))?.aux)

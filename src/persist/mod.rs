@@ -1,18 +1,24 @@
 //! Data on disk: snapshots, the append-only file and loading.
 
+pub mod aof;
 pub mod aof_format;
+mod claim;
 mod dump;
+mod history;
 pub mod load;
+mod recover;
 pub mod snapshot;
 mod threads;
 
+use std::io;
 use std::sync::{Arc, Mutex};
-use std::{fs, io};
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
+use aof::Aof;
 use bytes::Bytes;
 pub use dump::{Saves, ShutdownOptions};
 use load::Loads;
+pub use recover::claim_files;
 use snapshot::{Aux, Snapshots};
 
 use crate::engine::Engine;
@@ -23,6 +29,7 @@ use crate::{REDIS_VERSION, memory};
 pub struct Persistence {
     pub engine: Arc<Engine>,
     scripts: Arc<Scripts>,
+    pub aof: Arc<Aof>,
     pub snapshots: Snapshots,
     pub loads: Loads,
     saves: Mutex<Saves>,
@@ -31,23 +38,12 @@ pub struct Persistence {
 impl Persistence {
     /// The server starts out loading, until `recover` returns.
     pub fn new(engine: Arc<Engine>, scripts: Arc<Scripts>) -> io::Result<Arc<Self>> {
-        let (snapshots, loads) = (Snapshots::start(Arc::clone(&engine))?, Loads::default());
+        let (aof, loads) = (Aof::start(Arc::clone(&engine))?, Loads::default());
+        // After a crash, a dump that is ahead of the AOF would stop start-up.
+        let log = Arc::clone(&aof);
+        let snapshots = Snapshots::start(Arc::clone(&engine), Arc::new(move || log.sync_now()))?;
         loads.begin(&engine, 0);
-        Ok(Arc::new(Self { engine, scripts, snapshots, loads, saves: Mutex::default() }))
-    }
-
-    /// Loads what the last run left. It waits for the cores, so call it from another thread.
-    pub fn recover(self: &Arc<Self>) -> anyhow::Result<()> {
-        let path = dump::path(&self.engine.config());
-        if fs::exists(&path).with_context(|| format!("cannot look for {}", path.display()))? {
-            let mut staged = load::Staged::new(&self.engine.config());
-            let aux =
-                self.loads.read_file(&self.engine, &path, staged.shards(), Default::default())?;
-            self.load_functions(&aux, false)?;
-            self.engine.run_everywhere(move |keys, _| staged.install(keys));
-        }
-        self.loads.end(&self.engine);
-        Ok(())
+        Ok(Arc::new(Self { engine, scripts, aof, snapshots, loads, saves: Mutex::default() }))
     }
 
     /// Runs about ten times a second, on the first core.
@@ -63,6 +59,7 @@ impl Persistence {
         aux.add("ctime", keys.now_ms() / 1000);
         aux.add("used-mem", memory::used());
         aux.add("skerry-ver", env!("CARGO_PKG_VERSION"));
+        aux.fields.extend(self.aof.position(keys).fields());
         aux.functions = self.scripts.library_sources();
         aux
     }

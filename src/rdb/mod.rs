@@ -17,5 +17,5 @@ mod write;
 pub use checksum::Checksum;
 pub use error::{Error, Fault};
 pub use format::{Dialect, HEADER_LEN, Usage, Version, footer, has_signature, header};
-pub use read::{Block, Decoder, Limits, Note, Reader, Record};
+pub use read::{Block, Decoder, Limits, Note, Reader, Record, leading_fields};
 pub use write::{Encoder, Head};

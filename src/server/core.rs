@@ -112,11 +112,12 @@ impl Core {
         }
         self.worker.end_turn();
         self.worker.deliver(&mut self.connections);
+        let logging = self.server.persistence.aof.end_turn(self.worker.config());
         self.settle_touched();
         self.arm_receives();
         let reclaiming = self.reclaim();
         let can_feed = !self.runnable.is_empty() && self.worker.has_room();
-        (reclaiming || can_feed || !self.unarmed.is_empty(), self.publish_counters())
+        (logging || reclaiming || can_feed || !self.unarmed.is_empty(), self.publish_counters())
     }
 
     #[inline]

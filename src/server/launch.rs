@@ -8,7 +8,7 @@ use crossbeam::channel::{self, Sender};
 use crossbeam::utils::CachePadded;
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::thread::{CpuSet, sched_getaffinity};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::core::Core;
@@ -60,9 +60,9 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
     }
 }
 
-fn start_loading(server: &Server) -> io::Result<()> {
-    let (persistence, main) = (Arc::clone(&server.persistence), server.main.clone());
-    let load = move || _ = main.send(Notice::Loaded(persistence.recover()));
+fn start_loading(server: &Arc<Server>) -> io::Result<()> {
+    let server = Arc::clone(server);
+    let load = move || _ = server.main.send(Notice::Loaded(server.persistence.recover(&*server)));
     thread::Builder::new().name("loading".into()).spawn(load).map(drop)
 }
 
@@ -83,6 +83,8 @@ fn shut_down_on(signal: i32, server: &Server) {
 }
 
 fn forward_signals(main: Sender<Notice>) -> io::Result<()> {
+    // Caught, so that a file size limit fails the write instead of ending the process.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
     let mut signals = Signals::new([SIGTERM, SIGINT])?;
     thread::Builder::new().name("signals".into()).spawn(move || {
         for signal in &mut signals {

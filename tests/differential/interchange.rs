@@ -3,11 +3,7 @@
 use std::fs;
 
 use crate::support::{Client, Launch, Reply, Server};
-use crate::{peer, redis};
-
-fn valkey() -> Launch {
-    Launch::program(peer("valkey/bin/valkey-server"))
-}
+use crate::{redis, valkey};
 
 /// Makes small and large keys of every type, and returns each with the command that reads it.
 fn fill(client: &mut Client, field_deadlines: bool) -> Vec<(String, &'static str)> {

@@ -11,6 +11,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aof;
 mod check;
 mod descriptions;
 mod families;
@@ -82,6 +83,10 @@ fn peer(path: &str) -> PathBuf {
 fn redis() -> Launch {
     // Redis notices a blocking command's timeout on its next tick, and SORT follows the locale.
     Launch::program(peer("redis/bin/redis-server")).flags(&["--hz", "500", "--locale-collate", "C"])
+}
+
+fn valkey() -> Launch {
+    Launch::program(peer("valkey/bin/valkey-server"))
 }
 
 fn number_from_env(name: &str, default: u64) -> u64 {

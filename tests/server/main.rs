@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aof;
 mod blocking;
 mod cases;
 mod config;

@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part of this module")]
 
 mod client;
+mod data;
 mod notation;
 mod reply;
 mod server;
@@ -11,6 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, encode};
+pub use data::{dir_with, files};
 pub use notation::{matches, quote, words};
 pub use reply::Reply;
 pub use server::{Launch, Server};

@@ -48,6 +48,11 @@ impl Launch {
         Self { persistent: true, ..self }
     }
 
+    /// Uses another's data folder.
+    pub fn in_dir(self, dir: &Path) -> Self {
+        self.flags(&["--dir", dir.to_str().unwrap()])
+    }
+
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(|&flag| flag.to_owned()));
         self

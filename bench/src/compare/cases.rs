@@ -9,10 +9,12 @@ pub struct Dataset<'a> {
     pub keys: u64,
     pub per_key: u64,
     pub value_size: usize,
+    /// For every server. They override those that turn persistence off.
+    pub flags: &'a [&'a str],
 }
 
 pub const fn dataset(command: &str, keys: u64) -> Dataset<'_> {
-    Dataset { command, keys, per_key: 1, value_size: 32 }
+    Dataset { command, keys, per_key: 1, value_size: 32, flags: &[] }
 }
 
 pub const STRINGS: Dataset = dataset("SET k:{seq} {value}", 1_000_000);
@@ -52,7 +54,7 @@ impl Workload {
     }
 }
 
-const fn workload(
+pub const fn workload(
     name: &'static str,
     commands: &'static [&'static str],
     pipeline: usize,
@@ -119,6 +121,7 @@ pub const SPEED: &[(Dataset, &[Workload])] = &[
     (SORTED_SET, &[
         workload("collections/zadd-zrank", &["ZADD zset {rand} m:{rand}", "ZRANK zset m:{rand}"], 16, TWICE),
     ]),
+    (super::aof::DATA, super::aof::WORKLOADS),
 ];
 
 /// A server-bound load. Its targets are wall throughput over that of one shard.

@@ -55,11 +55,16 @@ impl<'a> Lab<'a> {
 
     /// Starts a server on the first `shards` cores.
     pub fn start(&self, product: Product, shards: usize) -> Result<Server> {
+        self.start_with(product, shards, &[])
+    }
+
+    pub fn start_with(&self, product: Product, shards: usize, flags: &[&str]) -> Result<Server> {
         let mut command = Command::new(match product {
             Product::Skerry => &self.skerry,
             Product::Redis => &self.redis,
             Product::Valkey => &self.valkey,
         });
+        command.args(["--save", "", "--appendonly", "no"]).args(flags);
         let mut label = format!("{product:?}");
         if product == Product::Skerry {
             command.args(["--shards", &shards.to_string()]);

@@ -1,5 +1,6 @@
 //! Measures Skerry beside Redis and Valkey, and judges the figures against the targets.
 
+mod aof;
 mod bounds;
 mod cases;
 mod lab;

@@ -32,7 +32,6 @@ impl Server {
         let log = File::create(directory.path().join(LOG_FILE))?;
         command
             .args(["--bind", "127.0.0.1", "--port", &address.port().to_string()])
-            .args(["--save", "", "--appendonly", "no"])
             .current_dir(directory.path())
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)

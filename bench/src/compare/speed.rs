@@ -107,7 +107,7 @@ fn prepare(
     data: &Dataset,
 ) -> Result<Vec<Contender>> {
     let prepare_one = |(product, shards)| {
-        let server = lab.start(product, shards)?;
+        let server = lab.start_with(product, shards, data.flags)?;
         server.fill(data)?;
         Ok(Contender { server, shards })
     };

@@ -132,7 +132,7 @@ fn restore(call: &mut Call) -> Outcome {
     let mut decoder = decoder(call.config);
     let value = open_payload(call.args.at(3))?.value(&mut decoder);
     let value = value.map_err(refusal)?.ok_or(BAD_DATA)?;
-    let has_passed = deadline.is_some_and(|deadline| deadline <= call.keys.now_ms());
+    let has_passed = deadline.is_some_and(|deadline| deadline <= call.keys.expiry_ms());
     let mut slot = call.keys.write(key);
     if !has_passed {
         slot.notify(Event::New);

@@ -6,7 +6,7 @@ use super::limits;
 use crate::command::{Call, Outcome};
 use crate::keyspace::Event;
 use crate::resp::{Args, Error};
-use crate::text::words;
+use crate::text::{number, words};
 use crate::value::zset::SortedSet;
 
 bitflags::bitflags! {
@@ -72,7 +72,26 @@ pub fn add(call: &mut Call, mut options: Options) -> Outcome {
         scores.push(call.float(at)?);
     }
     let members = call.args.from(first).pairs().map(|(_, member)| member);
-    give_scores(call, options, members, &scores)
+    give_scores(call, options, members, &scores)?;
+    if call.keys.is_logging() && call.keys.has_changed() {
+        log_in_decimal(call, first, &scores);
+    }
+    Ok(())
+}
+
+/// Logs the command with its scores in decimal if any is in hexadecimal, which Valkey refuses.
+fn log_in_decimal(call: &mut Call, first: usize, scores: &[f64]) {
+    let (args, pairs) = (call.args, call.args.from(first).pairs());
+    if pairs.clone().any(|(score, _)| score.iter().any(|byte| b"xX".contains(byte))) {
+        call.keys.log_with(|request| {
+            request.array(args.len());
+            request.arguments(args.slice(0..first));
+            for ((_, member), &score) in pairs.zip(scores) {
+                request.bulk(&*number::format_f64(score));
+                request.bulk(member);
+            }
+        });
+    }
 }
 
 /// Updates the set at the first key, and replies.

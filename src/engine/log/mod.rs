@@ -191,6 +191,11 @@ impl Log {
         lock(&self.state).offset
     }
 
+    /// How many of them the writer has yet to take.
+    pub fn pending_len(&self) -> usize {
+        lock(&self.state).pending.len()
+    }
+
     /// Makes the log readable from here on with nothing before it, starting it if need be, and
     /// returns that offset. Call it from a chore on every shard: earlier batches have all been
     /// joined by then, and no later one has begun.
@@ -252,7 +257,7 @@ impl Engine {
         self.ring_all();
     }
 
-    pub fn ring_all(&self) {
+    fn ring_all(&self) {
         (0..self.shards()).for_each(|core| self.doorbell(core).ring());
     }
 

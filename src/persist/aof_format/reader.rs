@@ -101,6 +101,12 @@ impl<R: Read> Reader<R> {
         }))
     }
 
+    /// Reads only commands. `buffer` and then `source` hold the file from `offset` on.
+    pub fn of_commands(buffer: Vec<u8>, source: R, offset: u64) -> Self {
+        let source = io::Cursor::default().chain(source);
+        Self(Stage::Commands(Commands { source, buffer, start: 0, offset }))
+    }
+
     fn advance(&mut self) -> Result<Option<Piece>, Fault> {
         match mem::replace(&mut self.0, Stage::Over) {
             Stage::Snapshot(mut reader) => {

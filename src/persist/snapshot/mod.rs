@@ -18,6 +18,7 @@ use bytes::Bytes;
 use crossbeam::channel::{self, Receiver, Sender};
 use file::Draft;
 
+use super::claim::claim;
 use super::threads;
 use crate::config::Config;
 use crate::engine::Engine;
@@ -59,11 +60,12 @@ pub struct Order {
     pub path: PathBuf,
     draft: PathBuf,
     is_cancelled: AtomicBool,
+    before_publish: BeforePublish,
 }
 
 impl Order {
-    fn new(path: PathBuf) -> Self {
-        Self { draft: file::draft_path(&path), path, is_cancelled: false.into() }
+    fn new(path: PathBuf, before_publish: BeforePublish) -> Self {
+        Self { draft: file::draft_path(&path), path, is_cancelled: false.into(), before_publish }
     }
 
     /// Once this returns, the file is either in place already or never will be.
@@ -83,7 +85,9 @@ impl Order {
         (snapshot, aux): (&Snapshot, &Aux),
         mut next: impl FnMut() -> Piece,
     ) -> Result<(), Failure> {
-        let mut draft = Draft::create(&self.draft, config)
+        let mut draft = self
+            .claim(config)
+            .and_then(|()| Draft::create(&self.draft, config))
             .and_then(|mut draft| draft.add_aux(aux).map(|()| draft));
         loop {
             if draft.is_err() || self.is_cancelled() {
@@ -102,10 +106,17 @@ impl Order {
         result
     }
 
+    /// An AOF's base is covered by the claim to the AOF.
+    fn claim(&self, config: &Config) -> io::Result<()> {
+        let is_dump = self.path == super::dump::path(config);
+        if is_dump { claim(&config.dir, &config.dbfilename) } else { Ok(()) }
+    }
+
     fn publish(&self, draft: io::Result<Draft>) -> Result<(), Failure> {
         if self.is_cancelled() {
             return Err(Failure::Cancelled);
         }
+        (self.before_publish)();
         // Cancelling from here on removes the draft, which makes the renaming fail.
         let published = draft.and_then(Draft::seal).and_then(|sealed| sealed.publish(&self.path));
         published
@@ -113,12 +124,15 @@ impl Order {
     }
 }
 
+/// Runs before each file is put in place.
+type BeforePublish = Arc<dyn Fn() + Send + Sync>;
 type AtCut = Box<dyn FnOnce(&mut Keyspace, &Engine) -> Aux + Send>;
 type Done = Box<dyn FnOnce(Result<(), Failure>) + Send>;
 
 pub struct Snapshots {
     queue: Sender<(Arc<Order>, AtCut, Done)>,
     state: Arc<Mutex<State>>,
+    before_publish: BeforePublish,
 }
 
 #[derive(Default)]
@@ -128,7 +142,7 @@ struct State {
 }
 
 impl Snapshots {
-    pub(super) fn start(engine: Arc<Engine>) -> io::Result<Self> {
+    pub(super) fn start(engine: Arc<Engine>, before_publish: BeforePublish) -> io::Result<Self> {
         let (queue, requests) = channel::unbounded::<(Arc<Order>, AtCut, Done)>();
         let state = Arc::<Mutex<State>>::default();
         let shared = Arc::clone(&state);
@@ -143,7 +157,7 @@ impl Snapshots {
                 crate::memory::publish();
             }
         })?;
-        Ok(Self { queue, state })
+        Ok(Self { queue, state, before_publish })
     }
 
     /// Has a snapshot written to `path`, which is absolute, after those asked for before it.
@@ -155,7 +169,7 @@ impl Snapshots {
         at_cut: impl FnOnce(&mut Keyspace, &Engine) -> Aux + Send + 'static,
         done: impl FnOnce(Result<(), Failure>) + Send + 'static,
     ) -> Arc<Order> {
-        let order = Arc::new(Order::new(path));
+        let order = Arc::new(Order::new(path, Arc::clone(&self.before_publish)));
         lock(&self.state).orders.push(Arc::clone(&order));
         let request = (Arc::clone(&order), Box::new(at_cut) as AtCut, Box::new(done) as Done);
         self.queue.send(request).expect("the writer runs as long as the server");
@@ -177,8 +191,13 @@ impl Snapshots {
         let (snapshot, pieces) = keys.begin_snapshot(config.rdbcompression);
         let next = || pieces.recv().expect("the snapshot holds a sender");
         thread::scope(|scope| {
-            let writer =
-                threads::spawn(scope, || Order::new(path).write(config, (&snapshot, aux), next));
+            let writer = threads::spawn(scope, || {
+                Order::new(path, Arc::clone(&self.before_publish)).write(
+                    config,
+                    (&snapshot, aux),
+                    next,
+                )
+            });
             steps::take_all(&snapshot, keys);
             threads::join(writer)
         })

@@ -133,7 +133,8 @@ impl World {
     /// Returns the file's contents, unless it was cancelled.
     fn snapshot(&mut self, cancel_after: Option<usize>) -> Option<Contents> {
         let folder = tempfile::tempdir().unwrap();
-        let (order, config) = (Order::new(folder.path().join("dump")), self.config.clone());
+        let (order, config) =
+            (Order::new(folder.path().join("dump"), Arc::new(|| ())), self.config.clone());
         let (snapshot, pieces) = self.keys.begin_snapshot(self.rng.bool());
         let result = thread::scope(|scope| {
             let write =

@@ -262,6 +262,16 @@ impl<R: Read> Iterator for Reader<R> {
     }
 }
 
+/// The names and values of the aux fields that come first in a file, given the file's start.
+pub fn leading_fields(start: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
+    let mut cursor = Cursor::new(start.get(HEADER_LEN..).unwrap_or_default());
+    let field = || {
+        cursor.byte().ok().filter(|&tag| tag == opcode::AUX)?;
+        Some((cursor.text().ok()?.to_vec(), cursor.text().ok()?.to_vec()))
+    };
+    std::iter::from_fn(field).collect()
+}
+
 /// Appends `wanted` bytes, and returns whether the source had them all.
 fn fill(source: &mut impl Read, bytes: &mut Vec<u8>, wanted: usize) -> Parsed<bool> {
     bytes.reserve_exact(wanted);

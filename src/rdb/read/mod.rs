@@ -10,6 +10,6 @@ mod packed;
 pub use build::Limits;
 pub(super) use cursor::Cursor;
 pub use decode::Decoder;
-pub use frame::{Block, Note, Reader, Record};
+pub use frame::{Block, Note, Reader, Record, leading_fields};
 
 type Parsed<T> = Result<T, super::Fault>;

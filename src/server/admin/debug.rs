@@ -37,6 +37,11 @@ const SUBCOMMANDS: &[Subcommand] = &[
         arguments: 1..=1,
         run: |_, call| Err(Error::new(call.args.at(2))),
     },
+    Subcommand {
+        help: ["loadaof", "", "Replaces the data with what the AOF holds."],
+        arguments: 0..=0,
+        run: super::aof::reload,
+    },
     Subcommand { help: ["log", "text", "Writes the text to the log."], arguments: 1..=1, run: log },
     Subcommand {
         help: ["object", "key", "Says how a key is stored."],

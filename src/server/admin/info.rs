@@ -46,15 +46,15 @@ pub fn run(server: &Server, call: &mut Call) -> Outcome {
     Ok(())
 }
 
-struct Report<'a> {
-    server: &'a Server,
-    config: &'a Config,
+pub(super) struct Report<'a> {
+    pub server: &'a Server,
+    pub config: &'a Config,
     keys: &'a Keyspace,
     text: String,
 }
 
 impl Report<'_> {
-    fn field(&mut self, name: impl Display, value: impl Display) {
+    pub fn field(&mut self, name: impl Display, value: impl Display) {
         // A path may hold a line break.
         self.text += &format!("{name}:{value}").replace(['\r', '\n'], " ");
         self.text += "\r\n";
@@ -167,8 +167,7 @@ fn resident_bytes() -> Option<usize> {
 fn persistence(report: &mut Report) {
     loading(report);
     saving(report);
-    report.field("aof_enabled", u8::from(report.config.appendonly));
-    report.field("aof_rewrite_in_progress", 0);
+    super::aof::describe(report);
 }
 
 fn loading(report: &mut Report) {

@@ -1,5 +1,6 @@
 //! The handlers of commands that act on the server.
 
+mod aof;
 mod client;
 mod debug;
 mod info;
@@ -23,6 +24,7 @@ impl Host for Server {
 
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome {
         match command {
+            ServerCommand::BgRewriteAof => aof::rewrite(self, call),
             ServerCommand::BgSave => persistence::background_save(self, call),
             ServerCommand::ClientInfo => client::info(call),
             ServerCommand::ClientKill => client::kill(self, call),
@@ -36,6 +38,7 @@ impl Host for Server {
             ServerCommand::LastSave => persistence::last_save(self, call),
             ServerCommand::Save => persistence::save(self, call),
             ServerCommand::Shutdown => persistence::shutdown(self, call),
+            ServerCommand::WaitAof => aof::wait(self, call),
         }
     }
 
@@ -56,10 +59,12 @@ fn config_set(server: &Server, call: &mut Call) -> Outcome {
     let refusal = |error: SetError| Error::new(format!("ERR {error}"));
     let (changes, is_local) = (call.args.from(2).pairs(), call.session.origin.loopback);
     let mut config = call.config.with_changes(changes, is_local).map_err(refusal)?;
+    aof::check_change(server, call.config, &config).map_err(refusal)?;
     startup::reconfigure(call.config, &mut config).map_err(refusal)?;
     call.keys.listen(&config);
     call.keys.trim_tracking();
     server.engine.set_config(config);
+    aof::reconfigure(server, call);
     call.reply.ok();
     Ok(())
 }
@@ -88,6 +93,7 @@ fn reset_stats(server: &Server, call: &mut Call) -> Outcome {
     cores.chain(whole).for_each(|counter| counter.store(0, Relaxed));
     server.engine.reset_stats();
     server.persistence.saves().count = 0;
+    server.persistence.aof.state().rewrites.count = 0;
     server.scripts.reset_stats();
     call.reply.ok();
     Ok(())

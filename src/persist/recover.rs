@@ -1,0 +1,165 @@
+//! Start-up: choosing between the dump and the AOF, without ever passing over newer data.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+
+use super::aof::Directory;
+use super::aof_format::TornTail;
+use super::claim::claim;
+use super::history::Position;
+use super::snapshot::Aux;
+use super::{Persistence, dump, load};
+use crate::command::Host;
+use crate::config::Config;
+use crate::keyspace::Keyspace;
+
+/// Reserves the data files that these settings write.
+pub fn claim_files(config: &Config) -> std::io::Result<()> {
+    if config.appendonly {
+        Directory::claim(config)?;
+    }
+    if config.save.0.is_empty() { Ok(()) } else { claim(&config.dir, &config.dbfilename) }
+}
+
+/// Fails unless the settings may be followed, given that there is an AOF. `aof` is where it ends,
+/// unless another server wrote it.
+fn check_choice(
+    config: &Config,
+    dump: Option<Position>,
+    aof: Option<Position>,
+    root: &Path,
+) -> anyhow::Result<()> {
+    let path = dump::path(config);
+    let (path, root) = (path.display(), root.display());
+    let to_load_aof = match (config.appendonly, dump) {
+        (true, _) => format!("move {path} away"),
+        (false, None) => "start with `--appendonly yes`".into(),
+        (false, Some(_)) => format!("move {path} away and start with `--appendonly yes`"),
+    };
+    let problem = match (dump, aof) {
+        (None, aof) if config.appendonly || aof.is_some_and(|aof| aof.offset == 0) => return Ok(()),
+        (None, _) => bail!(
+            "{root} holds data, but appendonly is off. To load it, {to_load_aof}; to start empty, \
+             move it away"
+        ),
+        (Some(_), None) if config.is_appendonly_given => return Ok(()),
+        (Some(_), None) => bail!(
+            "{path} and {root} are both there, and nothing says which is newer. Start with \
+             `--appendonly yes` to load the AOF, or with `--appendonly no` to load the dump"
+        ),
+        (Some(dump), Some(aof)) if dump.id != aof.id => {
+            format!("{path} and {root} hold unrelated data")
+        }
+        (Some(dump), Some(aof)) if config.appendonly && dump.offset > aof.offset => {
+            format!("{path} is newer than {root}")
+        }
+        (Some(dump), Some(aof)) if !config.appendonly && dump.offset < aof.offset => bail!(
+            "{root} is newer than {path}, but appendonly is off. To load the AOF, start with \
+             `--appendonly yes`; to load the dump, move {root} away"
+        ),
+        _ => return Ok(()),
+    };
+    bail!("{problem}. To load the dump, move {root} away; to load the AOF, {to_load_aof}")
+}
+
+fn cut_back(TornTail { file, whole }: &TornTail) -> anyhow::Result<()> {
+    let cut = File::options().write(true).open(file).and_then(|file| {
+        file.set_len(*whole)?;
+        file.sync_all()
+    });
+    cut.with_context(|| format!("cannot cut back {}", file.display()))?;
+    log::warn!("{} ended in an unfinished write, and is cut back to {whole} bytes", file.display());
+    Ok(())
+}
+
+impl Persistence {
+    /// Loads what the last run left. It waits for the cores, so call it from another thread.
+    pub fn recover(self: &Arc<Self>, host: &dyn Host) -> anyhow::Result<()> {
+        let config = self.engine.config();
+        claim_files(&config)?;
+        let (dump, directory) =
+            (Position::of_dump(&dump::path(&config))?, Directory::read(&config)?);
+        let has_aof = !directory.files().is_empty();
+        if has_aof {
+            check_choice(&config, dump, directory.end()?, directory.root())?;
+        }
+        if has_aof && config.appendonly {
+            self.recover_aof(&config, dump, directory, host)?;
+        } else {
+            let empty = directory.end()?.unwrap_or_else(Position::fresh);
+            self.recover_dump(&config, dump, empty)?;
+            self.rewrite_if_due().context("cannot start the AOF")?;
+            self.aof.state().rewrites = Default::default();
+        }
+        self.start_rewriter()?;
+        self.loads.end(&self.engine);
+        Ok(())
+    }
+
+    fn recover_dump(
+        &self,
+        config: &Config,
+        dump: Option<Position>,
+        empty: Position,
+    ) -> anyhow::Result<()> {
+        let mut staged = load::Staged::new(config);
+        if dump.is_some() {
+            let aux = self.loads.read_file(
+                &self.engine,
+                &dump::path(config),
+                staged.shards(),
+                Default::default(),
+            )?;
+            self.load_functions(&aux, false)?;
+        }
+        let aof = Arc::clone(&self.aof);
+        self.engine.run_everywhere(move |keys, _| {
+            staged.install(keys);
+            aof.set_position(dump.unwrap_or(empty), keys);
+        });
+        Ok(())
+    }
+
+    fn recover_aof(
+        &self,
+        config: &Config,
+        dump: Option<Position>,
+        directory: Directory,
+        host: &dyn Host,
+    ) -> anyhow::Result<()> {
+        let (loaded, torn) = self.replay(&directory.files(), host)?;
+        if let Some(torn) = torn {
+            let lost = torn.file.metadata()?.len() - torn.whole;
+            let end = directory
+                .end()?
+                .map(|end| Position { offset: end.offset.saturating_sub(lost), ..end });
+            check_choice(config, dump, end, directory.root())?;
+            cut_back(&torn)?;
+        }
+        // An AOF that was chosen over a dump counts as following it.
+        let start = dump.unwrap_or_else(Position::fresh).after(1);
+        self.engine.run_everywhere(move |keys, _| load::Staged::of(loaded).install(keys));
+        self.aof.resume(directory, start)
+    }
+
+    /// Replaces the keyspace with what the AOF holds. Every shard is held.
+    pub fn reload_aof(&self, keys: &mut Keyspace, host: &dyn Host) -> anyhow::Result<()> {
+        self.aof.sync_now();
+        let files = Directory::read(&self.engine.config())?.files();
+        let libraries = Aux { functions: self.scripts.library_sources(), ..Aux::default() };
+        self.scripts.flush_libraries();
+        let result = self.replay(&files, host).and_then(|(loaded, torn)| {
+            ensure!(torn.is_none(), "it ends in an unfinished write");
+            load::Staged::of(loaded).install(keys);
+            Ok(())
+        });
+        if result.is_err() {
+            self.scripts.flush_libraries();
+            self.load_functions(&libraries, false)?;
+        }
+        result
+    }
+}

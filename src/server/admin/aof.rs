@@ -1,0 +1,134 @@
+//! BGREWRITEAOF, WAITAOF, DEBUG LOADAOF, and the AOF's part in CONFIG SET and INFO.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::info::Report;
+use crate::command::{Blocking, Call, Outcome};
+use crate::config::{Config, SetError};
+use crate::persist::aof::SyncWait;
+use crate::persist::claim_files;
+use crate::resp::{Error, Reply};
+use crate::server::Server;
+use crate::value::Type;
+
+pub fn rewrite(server: &Server, call: &mut Call) -> Outcome {
+    let persistence = &server.persistence;
+    let is_behind_save = persistence.saves().background_time().is_some();
+    let is_running = persistence.aof.state().rewrites.time().is_some();
+    if is_running && !is_behind_save {
+        return Err(Error::fixed("ERR Background append only file rewriting already in progress"));
+    }
+    if !is_running {
+        persistence.aof.request_rewrite();
+    }
+    let waits = is_behind_save || matches!(call.blocking, Blocking::Forbidden);
+    let state = if waits { "scheduled" } else { "started" };
+    call.reply.simple(format!("Background append only file rewriting {state}"));
+    Ok(())
+}
+
+pub fn wait(server: &Server, call: &mut Call) -> Outcome {
+    let wants_local = match call.int(1)? {
+        local @ 0..=1 => local == 1,
+        _ => return Err(Error::fixed("ERR value is out of range, value must between 0 and 1")),
+    };
+    let replicas = call.int(2).ok().and_then(|count| u64::try_from(count).ok());
+    let replicas = replicas.ok_or(Error::fixed("ERR value is out of range, must be positive"))?;
+    let deadline = timeout(call, 3)?.and_then(|timeout| Instant::now().checked_add(timeout));
+    if wants_local && !call.config.appendonly {
+        return Err(SyncWait::NO_AOF);
+    }
+    let (session, ticket, aof) =
+        (Arc::clone(call.session), call.keys.ticket(), &server.persistence.aof);
+    let wait = SyncWait {
+        last_write: session.last_write(),
+        session,
+        ticket,
+        wants_local,
+        replicas,
+        deadline,
+    };
+    if wait.is_met(aof) || matches!(call.blocking, Blocking::Forbidden) {
+        wait.answer(aof, call.reply);
+    } else {
+        call.block(0..0, Type::String, None, Reply::null_array);
+        aof.await_sync(wait);
+    }
+    Ok(())
+}
+
+/// A timeout in milliseconds. Zero means none.
+fn timeout(call: &Call, index: usize) -> Result<Option<Duration>, Error> {
+    let problem = match call.int(index) {
+        Err(_) => "ERR timeout is not an integer or out of range",
+        Ok(..0) => "ERR timeout is negative",
+        Ok(millis) if millis.checked_add(call.keys.now_ms()).is_none() => {
+            "ERR timeout is out of range"
+        }
+        Ok(millis) => return Ok((millis > 0).then(|| Duration::from_millis(millis as u64))),
+    };
+    Err(Error::fixed(problem))
+}
+
+pub fn reload(server: &Server, call: &mut Call) -> Outcome {
+    if server.engine.gate.is_loading() {
+        return Err(Error::LOADING);
+    }
+    if let Err(cause) = server.persistence.reload_aof(call.keys, server) {
+        log::warn!("DEBUG LOADAOF: {cause:#}");
+        return Err(Error::fixed("ERR Error trying to load the AOF files, check server logs."));
+    }
+    call.reply.ok();
+    Ok(())
+}
+
+/// Fails if a CONFIG SET would disturb start-up, or write another server's files.
+pub fn check_change(server: &Server, old: &Config, new: &Config) -> Result<(), SetError> {
+    let name = if old.dir == new.dir { "appendonly" } else { "dir" };
+    if (old.appendonly, &old.dir) == (new.appendonly, &new.dir) {
+        Ok(())
+    } else if server.engine.gate.is_loading() {
+        Err(SetError::refused(name, "it cannot change while the data is loading"))
+    } else {
+        // Any other fault is the directory's, and is reported on entering it.
+        let taken = claim_files(new).err().filter(|cause| cause.kind() == ErrorKind::ResourceBusy);
+        taken.map_or(Ok(()), |cause| Err(SetError::refused(name, cause.to_string())))
+    }
+}
+
+/// Follows a CONFIG SET that has just replaced `call.config`.
+pub fn reconfigure(server: &Server, call: &Call) {
+    let (old, new, aof) = (call.config, server.engine.config(), &server.persistence.aof);
+    if (old.appendonly, &old.dir) == (new.appendonly, &new.dir) {
+        return;
+    }
+    aof.stop(call.keys);
+    if new.appendonly {
+        aof.request_rewrite();
+    }
+}
+
+pub fn describe(report: &mut Report) {
+    let (persistence, log) = (&report.server.persistence, &report.server.engine.log);
+    let is_behind_save = persistence.saves().background_time().is_some();
+    let state = persistence.aof.state();
+    let (rewrites, time) = (&state.rewrites, state.rewrites.time());
+    let seconds = |time: Option<Duration>| time.map_or(-1, |time| time.as_secs() as i64);
+    let status = |failed| if failed { "err" } else { "ok" };
+    report.field("aof_enabled", u8::from(report.config.appendonly));
+    report.field("aof_rewrite_in_progress", u8::from(time.is_some() && !is_behind_save));
+    report.field("aof_rewrite_scheduled", u8::from(time.is_some() && is_behind_save));
+    report.field("aof_last_rewrite_time_sec", seconds(rewrites.last_duration));
+    report.field("aof_current_rewrite_time_sec", seconds(time));
+    report.field("aof_last_bgrewrite_status", status(rewrites.consecutive_failures > 0));
+    report.field("aof_rewrites", rewrites.count);
+    report.field("aof_rewrites_consecutive_failures", rewrites.consecutive_failures);
+    report.field("aof_last_write_status", status(log.is_failing()));
+    if report.config.appendonly {
+        report.field("aof_current_size", persistence.aof.size(&state));
+        report.field("aof_base_size", state.rewritten_size);
+        report.field("aof_buffer_length", log.pending_len());
+    }
+}

@@ -1,0 +1,96 @@
+//! An AOF of random commands must give the same data on whichever server loads it.
+
+use std::process::Command;
+
+use crate::guard::{has_word, integer};
+use crate::round::Round;
+use crate::support::{Launch, dir_with, encode, files};
+use crate::template::Args;
+use crate::{families, number_from_env, peer, redis, valkey};
+
+fn with_aof(launch: Launch) -> Launch {
+    launch.flags(&["--appendonly", "yes"])
+}
+
+/// Valkey reads no field deadlines from Redis's RDB format, so `rewrite` is not for every pair.
+fn replay(writer: Launch, readers: &[Launch], rewrite: bool, admit: fn(&Args) -> bool) {
+    let server = with_aof(writer).start();
+    let (families, mut inspector) = (families::named(None), server.connect());
+    let first_seed = number_from_env("SKERRY_DIFF_SEED", 1);
+    for seed in
+        (first_seed..).take(number_from_env("SKERRY_DIFF_ROUNDS", 300).div_ceil(12) as usize)
+    {
+        inspector.run(["FLUSHALL", "BGREWRITEAOF"]);
+        inspector.wait_for_rewrite();
+        let (round, mut client) = (Round::generate(seed, &families), server.connect());
+        for (index, steps) in round.steps.chunks(round.steps.len() / 2).enumerate() {
+            if rewrite && index == 1 {
+                inspector.run(["BGREWRITEAOF"]);
+            }
+            let commands: Vec<_> =
+                steps.iter().flat_map(|step| &step.commands).filter(|it| admit(&it.args)).collect();
+            client.write(&commands.iter().flat_map(|it| encode(&it.args)).collect::<Vec<_>>());
+            client.send("ECHO the-end");
+            while client.read() != "\"the-end\"" {}
+        }
+        inspector.wait_for_rewrite();
+        let expected = inspector.data();
+        for (index, reader) in readers.iter().enumerate() {
+            let dir = dir_with(files(server.dir()));
+            let mut check = Command::new(peer("redis/bin/redis-check-aof"));
+            let checked = check
+                .arg(dir.path().join("appendonlydir/appendonly.aof.manifest"))
+                .output()
+                .unwrap();
+            assert!(checked.status.success(), "seed {seed}: {checked:?}");
+            let loaded = with_aof(reader.clone()).in_dir(dir.path()).start();
+            let actual = loaded.connect().data();
+            let differs = |key: &&String| expected.get(*key) != actual.get(*key);
+            if let Some(key) = expected.keys().chain(actual.keys()).find(differs) {
+                let [expected, actual] =
+                    [&expected, &actual].map(|it| format!("{:?}", it.get(key)));
+                panic!(
+                    "seed {seed}, reader {index}, {key}:\n{expected:.600}\n{actual:.600}\n{round}"
+                );
+            }
+            assert!(!loaded.log().contains("CRITICAL"), "seed {seed}: a command failed");
+        }
+    }
+}
+
+#[test]
+fn every_server_replays_our_log() {
+    replay(Launch::skerry(4), &[Launch::skerry(3), redis(), valkey()], false, |args| {
+        // Valkey reads no hexadecimal floats, and only scores are logged in decimal.
+        let gives_scores = ["ZADD", "ZINCRBY"].iter().any(|name| has_word(args, name));
+        gives_scores || !args.iter().any(|arg| arg.starts_with(b"0x"))
+    });
+}
+
+#[test]
+fn redis_loads_our_base_and_the_log_after_it() {
+    replay(Launch::skerry(4), &[Launch::skerry(1), redis()], true, |_| true);
+}
+
+#[test]
+fn we_load_what_redis_wrote() {
+    for preamble in ["yes", "no"] {
+        replay(
+            redis().flags(&["--aof-use-rdb-preamble", preamble]),
+            &[Launch::skerry(4)],
+            true,
+            |_| true,
+        );
+    }
+}
+
+#[test]
+fn we_load_what_valkey_wrote() {
+    let writer =
+        valkey().flags(&["--aof-use-rdb-preamble", "no", "--aof-timestamp-enabled", "yes"]);
+    // Valkey takes field deadlines past the year 4199, which Redis and Skerry refuse.
+    replay(writer, &[Launch::skerry(4)], true, |args| {
+        !(args[0][..1].eq_ignore_ascii_case(b"H")
+            && args.iter().any(|arg| integer(arg) > Some(1 << 35)))
+    });
+}
