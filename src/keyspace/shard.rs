@@ -69,8 +69,9 @@ impl Shard {
     }
 
     /// The old table's memory is freed in slices.
-    pub(super) fn replace_table(&mut self, db: usize, table: Table) {
+    pub(super) fn replace_table(&mut self, db: usize, table: Table, now_ms: i64) {
         let old = mem::replace(&mut self.dbs[db].table, table);
+        self.dbs[db].watched.touch_all_in(&old, now_ms);
         if old.is_captured() {
             self.flushed.push(old);
         } else if !old.dict().is_empty() {
@@ -79,12 +80,12 @@ impl Shard {
     }
 
     /// Has the other shard's keys in place of its own.
-    pub fn take_keys_of(&mut self, other: Self) {
+    pub fn take_keys_of(&mut self, other: Self, now_ms: i64) {
         for (index, db) in other.dbs.into_iter().enumerate() {
             let Db { table, watched, .. } = &mut self.dbs[index];
             watched.touch_all_in(table, i64::MIN);
             watched.touch_all_in(&db.table, i64::MIN);
-            self.replace_table(index, db.table);
+            self.replace_table(index, db.table, now_ms);
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::mem;
 
-use super::shard::Db;
 use super::{Access, Entry, Keyspace, Shard, Table};
 use crate::value::{Key, Keyed};
 
@@ -78,10 +77,8 @@ impl Keyspace {
     pub fn flush(&mut self, db: usize) {
         self.note_change();
         for shard in self.shards.iter_mut().flatten() {
-            let Db { table, watched, .. } = &mut shard.dbs[db];
-            watched.touch_all_in(table, self.round.now_ms);
-            shard.stats.changes += table.dict().len() as u64;
-            shard.replace_table(db, Table::default());
+            shard.stats.changes += shard.table(db).dict().len() as u64;
+            shard.replace_table(db, Table::default(), self.round.now_ms);
         }
     }
 

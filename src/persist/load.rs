@@ -64,7 +64,8 @@ impl Staged {
 
     /// Replaces all of the keyspace's keys. Nothing is logged, and nothing counts as a change.
     pub fn install(self, keys: &mut Keyspace) {
-        keys.shards_mut().zip(self.0).for_each(|(shard, staged)| shard.take_keys_of(staged));
+        let now_ms = keys.now_ms();
+        keys.shards_mut().zip(self.0).for_each(|(shard, new)| shard.take_keys_of(new, now_ms));
     }
 }
 

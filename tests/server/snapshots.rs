@@ -268,6 +268,8 @@ fn debug_reload_replaces_or_merges() {
     let digest = client.call("DEBUG DIGEST");
     client.run([HOLD_SAVES, "BGSAVE", "SREM set 1", "SADD set 1", "DEBUG RELOAD"]);
     assert_eq!(client.call("DEBUG DIGEST"), digest);
+    client.run(["WATCH key:1", "DEBUG RELOAD NOSAVE", "MULTI"]);
+    assert!(client.call("EXEC").is_null());
     client.run(["SET extra 1", "SET key:1 changed"]);
     assert_eq!(client.call("DEBUG RELOAD NOSAVE NOFLUSH"), "-\"ERR Error trying to load...");
     client.run(["DEBUG RELOAD NOSAVE NOFLUSH MERGE"]);
