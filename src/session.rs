@@ -279,6 +279,8 @@ pub struct Wait {
     /// The arguments that name the keys waited for.
     pub keys: Range<usize>,
     pub wanted: Type,
+    /// It is also run again when one of them holds something else, or nothing.
+    pub ends_with_key: bool,
     pub db: usize,
     pub turn: Turn,
     /// The command is only slow, as SAVE is: nothing but its own end releases the client.
@@ -294,5 +296,7 @@ pub struct Letter {
 pub enum Notice {
     /// The blocked command is over, with this reply.
     Unblocked(Reply),
+    /// The blocked command is to be run again after this long. The engine sees to it.
+    Retry(std::time::Duration),
     Killed,
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{Command, Find, Gather, Handler, ServerCommand};
 use crate::config::Config;
 use crate::keyspace::Keyspace;
-use crate::resp::{Args, Error, Reply};
+use crate::resp::{ArgStore, Args, Error, Reply};
 use crate::session::Session;
 use crate::text::number;
 use crate::value::{Key, Str, Type, Value};
@@ -61,7 +61,19 @@ pub enum Blocking {
         keys: Range<usize>,
         wanted: Type,
         timeout: Option<Duration>,
+        terms: Option<Box<Terms>>,
     },
+}
+
+/// What is unusual about a wait.
+#[derive(Default)]
+pub struct Terms {
+    /// The arguments to run again, in place of those that were sent.
+    pub args: Option<ArgStore>,
+    /// See `Wait::ends_with_key`.
+    pub ends_with_key: bool,
+    /// When to run again even if no key changes.
+    pub retry: Option<Duration>,
 }
 
 impl<'a> Call<'a> {
@@ -163,7 +175,14 @@ impl<'a> Call<'a> {
     ) {
         match self.blocking {
             Blocking::Forbidden | Blocking::InTransaction => otherwise(self.reply),
-            _ => self.blocking = Blocking::Requested { keys, wanted, timeout },
+            _ => self.blocking = Blocking::Requested { keys, wanted, timeout, terms: None },
+        }
+    }
+
+    /// Adds terms to the wait that `block` has asked for, if it could.
+    pub fn set_terms(&mut self, given: Terms) {
+        if let Blocking::Requested { terms, .. } = &mut self.blocking {
+            *terms = Some(Box::new(given));
         }
     }
 }

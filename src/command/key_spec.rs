@@ -40,8 +40,8 @@ pub enum Find {
     /// Found by parsing the options; COMMAND INFO calls it unknown.
     Parsed(fn(Args) -> Range<usize>),
     /// Found by parsing too. COMMAND INFO says that they are all that follows `word`, which
-    /// clients should look for from the argument `from`.
-    After { word: &'static str, from: isize, find: fn(Args) -> Range<usize> },
+    /// clients should look for from the argument `from`, or the first half of that.
+    After { word: &'static str, from: isize, half: bool, find: fn(Args) -> Range<usize> },
     /// Like `After`, for an option that takes one key.
     Named { word: &'static str, from: usize, find: fn(Args) -> Range<usize> },
     /// The argument at `at`, in the forms of the command where it is a key.
@@ -75,7 +75,16 @@ impl KeySpec {
         find: fn(Args) -> Range<usize>,
         flags: &str,
     ) -> Self {
-        Self::new(flags, Find::After { word, from, find })
+        Self::new(flags, Find::After { word, from, half: false, find })
+    }
+
+    pub const fn first_half_after(
+        word: &'static str,
+        from: isize,
+        find: fn(Args) -> Range<usize>,
+        flags: &str,
+    ) -> Self {
+        Self::new(flags, Find::After { word, from, half: true, find })
     }
 
     pub const fn named(

@@ -23,6 +23,7 @@ mod scripting;
 mod set;
 mod sort;
 mod spec;
+mod stream;
 mod string;
 pub mod table;
 mod tracking;
@@ -30,7 +31,7 @@ mod transaction;
 mod zset;
 
 pub use admin::ServerCommand;
-pub use call::{Blocking, Call, Host, Outcome};
+pub use call::{Blocking, Call, Host, Outcome, Terms};
 pub use introspect::write_help;
 pub use key_spec::{Find, KeyFlags, KeySpec};
 pub use scripting::ScriptCommand;
@@ -53,6 +54,7 @@ const FAMILIES: &[&Family] = &[
     &bitmap::FAMILY,
     &hyperloglog::FAMILY,
     &geo::FAMILY,
+    &stream::FAMILY,
     &sort::FAMILY,
     &pubsub::FAMILY,
     &scripting::FAMILY,

@@ -40,7 +40,10 @@ pub fn count(call: &Call, index: usize) -> Result<Option<usize>, Error> {
 pub fn timeout(call: &Call, index: usize) -> Result<Option<Duration>, Error> {
     let seconds = number::parse_f64(call.args.at(index))
         .ok_or(Error::fixed("ERR timeout is not a float or out of range"))?;
-    let millis = (seconds * 1000.0).ceil() as i64;
+    timeout_of(call, (seconds * 1000.0).ceil() as i64)
+}
+
+pub fn timeout_of(call: &Call, millis: i64) -> Result<Option<Duration>, Error> {
     if millis < 0 {
         return Err(Error::fixed("ERR timeout is negative"));
     }

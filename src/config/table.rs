@@ -92,10 +92,10 @@ settings! {
     list_compress_depth: u64 = "0", NATURAL, no_effect;
     list_max_ziplist_entries: usize = "512", COUNT, hidden, no_effect;
     list_max_ziplist_value: usize = "64", SIZE, hidden, no_effect;
-    stream_idmp_duration: u64 = "100", Int(1, 86400), no_effect;
-    stream_idmp_maxsize: usize = "100", Int(1, 10000), no_effect;
-    stream_node_max_bytes: usize = "4096", SIZE, no_effect;
-    stream_node_max_entries: usize = "100", COUNT, no_effect;
+    stream_idmp_duration: u64 = "100", Int(1, 86400);
+    stream_idmp_maxsize: usize = "100", Int(1, 10000);
+    stream_node_max_bytes: usize = "4096", SIZE;
+    stream_node_max_entries: usize = "100", COUNT;
 
     // Memory
     maxmemory: usize = "0", Memory(0, U64), needs("memory limits");

@@ -13,7 +13,7 @@ use super::run::Executor;
 use crate::command::{Blocking, Flags, table};
 use crate::keyspace::Keyspace;
 use crate::resp::Reply;
-use crate::session::{Session, Turn};
+use crate::session::{Notice, Session, Turn};
 use crate::value::Key;
 
 /// The hashes of a shard's keys that a command of several keys may be waiting on, counted. Serving
@@ -67,12 +67,19 @@ impl Executor {
         while let Some((db, name)) = self.keys.next_ready_key() {
             let (key, mut after) = (Key::new(&name), Turn::default());
             self.keys.select(db);
-            while let Some(held) = self.keys.peek(key).map(|entry| entry.value_type())
-                && let Some(session) = self.keys.next_waiter(db, &name, after)
-            {
+            while let Some(session) = self.keys.next_waiter(db, &name, after) {
                 let wait = session.wait().clone().expect("a queued client is waiting");
                 after = wait.turn;
-                if wait.wanted != held {
+                let held = self.keys.peek(key).map(|entry| entry.value_type());
+                if held != Some(wait.wanted) && !wait.ends_with_key {
+                    if held.is_none() && !self.keys.has_waiters_that_end_with(db, &name) {
+                        break;
+                    }
+                    continue;
+                }
+                if !self.keys.can_serve(&wait) {
+                    // The key has expired, which no plan could foresee.
+                    self.keys.post(&session, Notice::Retry(Duration::ZERO));
                     continue;
                 }
                 let (args, mut reply) = (wait.args.all(), Reply::new(session.protocol()));
@@ -80,9 +87,13 @@ impl Executor {
                 self.keys.begin_unit();
                 let mut call = self.call(command, args, &session, db, &mut reply);
                 call.run();
-                if !matches!(call.blocking, Blocking::Requested { .. }) {
+                let Blocking::Requested { terms, .. } = call.blocking else {
                     session.note_write(self.keys.ticket());
                     self.keys.unblock(&session, reply);
+                    continue;
+                };
+                if let Some(after) = terms.and_then(|terms| terms.retry) {
+                    self.keys.post(&session, Notice::Retry(after));
                 }
             }
         }
@@ -94,12 +105,19 @@ impl Executor {
 pub(super) struct Waits {
     waiting: HashMap<u64, Waiting>,
     deadlines: BTreeSet<(Instant, u64)>,
+    retries: BTreeSet<(Instant, u64)>,
 }
 
 struct Waiting {
     session: Arc<Session>,
     deadline: Option<Instant>,
+    retry: Option<Instant>,
     spanning: Vec<u64>,
+}
+
+fn pop_due(timers: &mut BTreeSet<(Instant, u64)>, now: Instant) -> Option<u64> {
+    timers.first().filter(|(due, _)| *due <= now)?;
+    timers.pop_first().map(|(_, id)| id)
 }
 
 impl Worker {
@@ -111,15 +129,30 @@ impl Worker {
     ) {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         self.waits.deadlines.extend(deadline.map(|deadline| (deadline, session.id)));
-        let waiting =
-            Waiting { session: Arc::clone(session), deadline, spanning: spanning.to_vec() };
+        let waiting = Waiting {
+            session: Arc::clone(session),
+            deadline,
+            retry: None,
+            spanning: spanning.to_vec(),
+        };
         self.waits.waiting.insert(session.id, waiting);
     }
 
     pub(super) fn end_wait(&mut self, session: &Session) {
         let waiting = self.waits.waiting.remove(&session.id).expect("the client was waiting");
         waiting.deadline.map(|deadline| self.waits.deadlines.remove(&(deadline, session.id)));
+        waiting.retry.map(|retry| self.waits.retries.remove(&(retry, session.id)));
         self.forget_spanning(&waiting.spanning);
+    }
+
+    /// Has a client's blocked command, if it still has one, run again no later than this.
+    pub(super) fn retry_wait(&mut self, session: &Session, after: Duration) {
+        let waiting = self.waits.waiting.get_mut(&session.id);
+        let Some((waiting, due)) = waiting.zip(Instant::now().checked_add(after)) else { return };
+        if waiting.retry.is_none_or(|planned| due < planned) {
+            waiting.retry.replace(due).map(|later| self.waits.retries.remove(&(later, session.id)));
+            self.waits.retries.insert((due, session.id));
+        }
     }
 
     pub(super) fn forget_spanning(&self, hashes: &[u64]) {
@@ -134,14 +167,27 @@ impl Worker {
         self.cancel_wait(session, |keys, session| keys.unblock(session, Reply::default()));
     }
 
-    /// When the next wait times out.
+    /// When the next wait times out or is retried.
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.waits.deadlines.first().map(|&(deadline, _)| deadline)
+        self.waits
+            .deadlines
+            .first()
+            .into_iter()
+            .chain(self.waits.retries.first())
+            .map(|it| it.0)
+            .min()
     }
 
     pub(super) fn time_out_waits(&mut self) {
-        while self.next_deadline().is_some_and(|deadline| deadline <= self.clock.instant) {
-            let (_, id) = self.waits.deadlines.pop_first().expect("there is one");
+        while let Some(id) = pop_due(&mut self.waits.retries, self.clock.instant) {
+            let waiting = self.waits.waiting.get_mut(&id).expect("the client is waiting");
+            waiting.retry = None;
+            if let Some(wait) = waiting.session.wait().clone() {
+                // Others that wait on the same keys may span any shards.
+                self.engine.request(0..self.engine.shards(), move |keys, _| keys.wake(&wait));
+            }
+        }
+        while let Some(id) = pop_due(&mut self.waits.deadlines, self.clock.instant) {
             self.cancel_wait(&self.waits.waiting[&id].session, Keyspace::time_out);
         }
     }

@@ -142,6 +142,9 @@ impl Worker {
                 }
             }
             Delivery::Letter(letter) if letter.to.address.core == self.core => {
+                if let Notice::Retry(after) = letter.notice {
+                    return self.retry_wait(&letter.to, after);
+                }
                 let unblocked = matches!(letter.notice, Notice::Unblocked(_));
                 if unblocked {
                     self.end_wait(&letter.to);

@@ -11,11 +11,11 @@ use super::log::Merged;
 use super::order::{Gathering, Runner};
 use super::prefetch::{Prefetcher, STRIDE};
 use super::{CachedConfig, Engine};
-use crate::command::{Blocking, Call, Command, Flags, Host};
+use crate::command::{Blocking, Call, Command, Flags, Host, Terms};
 use crate::keyspace::{Cause, Keyspace, Shard};
 
 use crate::resp::{Args, Reply};
-use crate::session::{Session, SessionFlags, Turn, Wait};
+use crate::session::{Notice, Session, SessionFlags, Turn, Wait};
 use crate::sync::lock;
 
 /// How much of a turn a core gives to other cores' resting shards. Waking a core costs about as
@@ -172,12 +172,14 @@ impl Executor {
         }
         if op.task == Task::Whole {
             call.run();
-            if let Blocking::Requested { keys, wanted, timeout } = call.blocking {
+            if let Blocking::Requested { keys, wanted, timeout, terms } = call.blocking {
                 let turn = Turn { ticket: batch.ticket, position };
-                let (args, is_busy) =
-                    (call.args.to_store(), !command.flags.contains(Flags::BLOCKING));
-                let wait = Wait { args, keys, wanted, db: op.db as usize, turn, is_busy };
+                let Terms { args, ends_with_key, retry } = *terms.unwrap_or_default();
+                let (args, db) = (args.unwrap_or_else(|| call.args.to_store()), op.db as usize);
+                let is_busy = !command.flags.contains(Flags::BLOCKING);
+                let wait = Wait { args, keys, wanted, ends_with_key, db, turn, is_busy };
                 call.keys.block(session, wait);
+                retry.into_iter().for_each(|after| call.keys.post(session, Notice::Retry(after)));
                 output.blocked.push((op.share, timeout));
             }
         } else if op.task == Task::Exec {

@@ -8,6 +8,7 @@ use sha1::{Digest as _, Sha1};
 use super::{Entry, Keyspace};
 use crate::text::number::format_f64_briefly;
 use crate::value::list::End;
+use crate::value::stream::Id;
 use crate::value::{Keyed, View};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -53,6 +54,14 @@ impl Digest {
                     self.add(
                         &Self::of_sequence([it.member, format_f64_briefly(it.score).as_ref()]).0,
                     );
+                }
+            }
+            View::Stream(stream) => {
+                chain_type(6);
+                for it in stream.entries.from(Id::MIN) {
+                    self.chain(format!("{}.{}", it.id.ms, it.id.seq).as_bytes());
+                    let elements = it.fields().flat_map(<[_; 2]>::from);
+                    elements.for_each(|it| it.with_bytes(|bytes| self.chain(bytes)));
                 }
             }
             View::Hash(hash) => {

@@ -93,6 +93,24 @@ impl<T: Stored> Edit<'_, T> {
     pub fn log(&mut self, name: &str, more: usize, rest: impl FnOnce(&mut Reply)) {
         self.slot.log(name, more, rest);
     }
+
+    /// Like `log`, for a subcommand.
+    #[inline]
+    pub fn log_under(
+        &mut self,
+        parent: &str,
+        name: &str,
+        more: usize,
+        rest: impl FnOnce(&mut Reply),
+    ) {
+        let key = self.slot.key.bytes;
+        self.slot.round.logged = true;
+        self.slot.round.record(|request| {
+            request.array(3 + more);
+            [parent.as_bytes(), name.as_bytes(), key].into_iter().for_each(|it| request.bulk(it));
+            rest(request);
+        });
+    }
 }
 
 impl Keyspace {

@@ -10,6 +10,10 @@ pub enum Event {
     Hash(&'static str),
     Set(&'static str),
     SortedSet(&'static str),
+    Stream(&'static str),
+    /// A change to a stream's groups or counters, which is announced but does not count as a
+    /// change to its key.
+    StreamState(&'static str),
     Expired,
     New,
     Overwritten,
@@ -33,6 +37,7 @@ impl Event {
             Self::Hash(name) => (EventClasses::HASH, name),
             Self::Set(name) => (EventClasses::SET, name),
             Self::SortedSet(name) => (EventClasses::SORTED_SET, name),
+            Self::Stream(name) | Self::StreamState(name) => (EventClasses::STREAM, name),
             Self::Expired => (EventClasses::EXPIRED, "expired"),
             Self::New => (EventClasses::NEW, "new"),
             Self::Overwritten => (EventClasses::OVERWRITTEN, "overwritten"),

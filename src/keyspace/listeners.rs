@@ -165,7 +165,7 @@ impl Keyspace {
         let Listeners { notes, keys, subkeys, .. } = listeners;
         let (mut notes, mut keys, mut subkeys) = (take(notes), take(keys), take(subkeys));
         for (note, key) in notes.drain(..).zip(keys.all().iter()) {
-            if note.event != Event::Miss {
+            if !matches!(note.event, Event::Miss | Event::StreamState(_)) {
                 self.invalidate(key, client.filter(|_| !note.event.is_expiry()));
             }
             self.publish_event(classes, note.event, note.db, key, subkeys.args(note.subkeys));

@@ -117,6 +117,11 @@ impl Keyspace {
         self.round.expiry_ms()
     }
 
+    #[inline]
+    pub fn is_replaying(&self) -> bool {
+        self.round.replaying
+    }
+
     pub fn set_replaying(&mut self, replaying: bool) {
         self.round.replaying = replaying;
     }

@@ -141,11 +141,19 @@ impl<'a> Slot<'a> {
         self.stats.changes += count as u64;
         self.round.changed |= count > 0;
         self.stats.expired_keys += u64::from(event == Event::Expired);
+        if matches!(event, Event::StreamState(_)) {
+            return self.notify(event);
+        }
         // A watch notices for itself that its key's deadline has passed.
         if event != Event::Expired {
             self.db.watched.touch(self.key.bytes);
         }
         self.notify(event);
+        self.wake_waiters();
+    }
+
+    #[inline]
+    fn wake_waiters(&mut self) {
         if self.db.waiters.has(self.key.bytes) {
             self.round.mark_ready(self.round.db, self.key.bytes);
         }
@@ -355,6 +363,18 @@ impl<'a, T: Stored> Edit<'a, T> {
         self.slot.changed(event, count);
     }
 
+    /// Counts a change that Redis tells nobody about.
+    #[inline]
+    pub fn changed_quietly(&mut self, count: usize) {
+        self.slot.stats.changes += count as u64;
+        self.slot.round.changed |= count > 0;
+    }
+
+    /// Has the commands blocked on the key run again.
+    pub fn wake_waiters(&mut self) {
+        self.slot.wake_waiters();
+    }
+
     pub fn stats(&mut self) -> &mut Stats {
         self.slot.stats
     }
@@ -380,7 +400,7 @@ impl<T: Stored> DerefMut for Edit<'_, T> {
 impl<T: Stored> Drop for Edit<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_empty() {
+        if !self.is_empty() || (T::LASTS_WHEN_EMPTY && self.is_known) {
             self.slot.db.table.reschedule(self.slot.present());
         } else if self.slot.discard() && self.is_known {
             self.slot.changed(Event::DEL, 0);

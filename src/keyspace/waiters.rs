@@ -14,7 +14,14 @@ use crate::value::Key;
 
 /// For each key, its waiters in the order they came.
 #[derive(Default)]
-pub(super) struct Waiters(HashMap<Vec<u8>, BTreeMap<Turn, Arc<Session>>>);
+pub(super) struct Waiters(HashMap<Vec<u8>, Queue>);
+
+#[derive(Default)]
+struct Queue {
+    sessions: BTreeMap<Turn, Arc<Session>>,
+    /// Whether any of them has had a wait that ends with the key.
+    ends_with_key: bool,
+}
 
 impl Waiters {
     #[inline]
@@ -36,7 +43,8 @@ impl Keyspace {
     pub fn block(&mut self, session: &Arc<Session>, wait: Wait) {
         for key in wait.args.args(wait.keys.clone()).iter() {
             let queue = self.waiters(wait.db, key).0.entry_ref(key).or_default();
-            queue.insert(wait.turn, Arc::clone(session));
+            queue.sessions.insert(wait.turn, Arc::clone(session));
+            queue.ends_with_key |= wait.ends_with_key;
         }
         *session.wait() = Some(Arc::new(wait));
     }
@@ -47,14 +55,34 @@ impl Keyspace {
         for key in wait.args.args(wait.keys.clone()).iter() {
             let waiters = &mut self.waiters(wait.db, key).0;
             if let Some(queue) = waiters.get_mut(key) {
-                queue.remove(&wait.turn);
-                if queue.is_empty() {
+                queue.sessions.remove(&wait.turn);
+                if queue.sessions.is_empty() {
                     waiters.remove(key);
                 }
             }
         }
         self.post(session, Notice::Unblocked(reply));
         true
+    }
+
+    /// Whether it is worth going through the waiters of a key that is gone.
+    pub fn has_waiters_that_end_with(&mut self, db: usize, key: &[u8]) -> bool {
+        self.waiters(db, key).0.get(key).is_some_and(|queue| queue.ends_with_key)
+    }
+
+    /// Whether the shards of all of a wait's keys are at hand.
+    pub fn can_serve(&self, wait: &Wait) -> bool {
+        let is_here =
+            |key| self.shards[Key::shard_of(Key::new(key).hash, self.shards.len())].is_some();
+        wait.args.args(wait.keys.clone()).iter().all(is_here)
+    }
+
+    /// Has the commands blocked on a wait's keys run again.
+    pub fn wake(&mut self, wait: &Wait) {
+        wait.args
+            .args(wait.keys.clone())
+            .iter()
+            .for_each(|key| self.round.mark_ready(wait.db, key));
     }
 
     /// Ends a client's wait as its timeout would.
@@ -77,7 +105,8 @@ impl Keyspace {
     /// The first client blocked on a key that came later than `after`.
     pub fn next_waiter(&mut self, db: usize, key: &[u8], after: Turn) -> Option<Arc<Session>> {
         let queue = self.waiters(db, key).0.get(key)?;
-        let (_, session) = queue.range((Bound::Excluded(after), Bound::Unbounded)).next()?;
+        let (_, session) =
+            queue.sessions.range((Bound::Excluded(after), Bound::Unbounded)).next()?;
         Some(Arc::clone(session))
     }
 }

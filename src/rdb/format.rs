@@ -100,6 +100,8 @@ pub mod opcode {
 
 /// The value types that are written. `read::layout` knows the rest.
 pub mod tag {
+    use super::{StreamForm, Version};
+
     pub const STRING: u8 = 0;
     pub const LIST: u8 = 1;
     pub const SET: u8 = 2;
@@ -107,6 +109,34 @@ pub mod tag {
     pub const SORTED_SET: u8 = 5;
     pub const VALKEY_TIMED_HASH: u8 = 22;
     pub const TIMED_HASH: u8 = 24;
+
+    /// Each form of a stream, in order, with its tag and the version that brought it.
+    pub const STREAMS: [(u8, Version, StreamForm); 5] = [
+        (15, Version(9), StreamForm::Plain),
+        (19, Version(10), StreamForm::Counters),
+        (21, Version(11), StreamForm::Activity),
+        (26, Version(13), StreamForm::Producers),
+        (27, Version(14), StreamForm::Released),
+    ];
+}
+
+/// The forms of a stream, each named for what it adds to the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StreamForm {
+    Plain,
+    /// How many entries were added and read, and the highest ID deleted.
+    Counters,
+    /// When each consumer last got an entry.
+    Activity,
+    Producers,
+    /// The pending entries that have no owner.
+    Released,
+}
+
+impl StreamForm {
+    pub fn of(tag: u8) -> Option<Self> {
+        tag::STREAMS.into_iter().find(|known| known.0 == tag).map(|(.., form)| form)
+    }
 }
 
 /// The first byte of a length, or of a string that has none.

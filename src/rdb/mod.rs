@@ -13,9 +13,11 @@ mod read;
 #[cfg(test)]
 mod tests;
 mod write;
+mod write_stream;
 
 pub use checksum::Checksum;
 pub use error::{Error, Fault};
 pub use format::{Dialect, HEADER_LEN, Usage, Version, footer, has_signature, header};
 pub use read::{Block, Decoder, Limits, Note, Reader, Record, leading_fields};
 pub use write::{Encoder, Head};
+pub use write_stream::StreamPart;

@@ -2,7 +2,7 @@
 //! server reads those, and they can be produced a piece at a time.
 
 use super::format::{NO_DEADLINE, opcode, prefix, tag};
-use super::{Dialect, Usage, Version, lzf};
+use super::{Dialect, Usage, Version, lzf, write_stream};
 use crate::text::number;
 use crate::value::hash::Field;
 use crate::value::list::{Element, End};
@@ -26,7 +26,7 @@ pub struct Encoder {
 /// How a value was announced, which decides how its fields are written.
 #[derive(Clone, Copy)]
 pub struct Head {
-    tag: u8,
+    pub(super) tag: u8,
     /// A hash's soonest field deadline, from which the others count.
     base: i64,
 }
@@ -100,8 +100,8 @@ impl Encoder {
     }
 
     /// The start of a key that is written in pieces. Exactly what `value` holds now must follow:
-    /// a string's bytes as they are, a list's `element`s from the left, or in any order a set's
-    /// `member`s, a hash's `field`s or a sorted set's `entry`s.
+    /// a string's bytes as they are, a list's `element`s from the left, a stream's parts, or in
+    /// any order a set's `member`s, a hash's `field`s or a sorted set's `entry`s.
     pub fn head(
         &mut self,
         out: &mut Vec<u8>,
@@ -160,6 +160,10 @@ impl Encoder {
             View::List(_) => (tag::LIST, Version::OLDEST, 0),
             View::Set(_) => (tag::SET, Version::OLDEST, 0),
             View::SortedSet(_) => (tag::SORTED_SET, Version::BINARY_SCORES, 0),
+            View::Stream(stream) => {
+                let (tag, version) = write_stream::choose_form(stream, self.dialect);
+                (tag, version, 0)
+            }
             View::Hash(hash) => match (hash.next_deadline(), self.dialect) {
                 (None, _) => (tag::HASH, Version::OLDEST, 0),
                 (Some(base), Dialect::Redis) => (tag::TIMED_HASH, Version::FIELD_DEADLINES, base),
@@ -181,6 +185,7 @@ impl Encoder {
             View::List(list) => list.iter(End::Left, 0).for_each(|it| self.element(out, it)),
             View::Set(set) => set.iter().for_each(|member| self.member(out, &member)),
             View::Hash(hash) => hash.iter().for_each(|field| self.field(out, head, field)),
+            View::Stream(it) => head.stream_parts(it).for_each(|it| _ = self.stream_part(out, it)),
             View::SortedSet(set) => {
                 // Redis builds a skip list fastest from the highest score down.
                 let order = if set.is_packed() { Order::Ascending } else { Order::Descending };
@@ -199,7 +204,7 @@ impl Encoder {
     }
 
     #[inline]
-    fn bytes(&self, out: &mut Vec<u8>, bytes: &[u8]) {
+    pub(super) fn bytes(&self, out: &mut Vec<u8>, bytes: &[u8]) {
         if !(self.compress && bytes.len() >= MIN_COMPRESSED && push_compressed(out, bytes)) {
             push_raw(out, bytes);
         }
@@ -221,11 +226,13 @@ fn push_size(out: &mut Vec<u8>, head: Head, value: View) {
     if head.tag == tag::TIMED_HASH {
         out.extend(head.base.to_le_bytes());
     }
-    push_len(out, value.size() as u64);
+    if !matches!(value, View::Stream(_)) {
+        push_len(out, value.size() as u64);
+    }
 }
 
 #[inline]
-fn push_len(out: &mut Vec<u8>, len: u64) {
+pub(super) fn push_len(out: &mut Vec<u8>, len: u64) {
     match len {
         ..0x40 => out.push(len as u8),
         0x40..0x4000 => out.extend([prefix::LEN_14 | (len >> 8) as u8, len as u8]),
@@ -241,7 +248,7 @@ fn push_len(out: &mut Vec<u8>, len: u64) {
 }
 
 #[inline]
-fn push_raw(out: &mut Vec<u8>, bytes: &[u8]) {
+pub(super) fn push_raw(out: &mut Vec<u8>, bytes: &[u8]) {
     push_len(out, bytes.len() as u64);
     out.extend_from_slice(bytes);
 }

@@ -111,7 +111,7 @@ impl Recipient for Connections {
         let connection = self.touch(to.address.slot);
         connection.outbox.stamp(stamp);
         match notice {
-            Notice::Killed => {}
+            Notice::Killed | Notice::Retry(_) => {}
             Notice::Unblocked(reply) => {
                 if connection.flow == Flow::Abandoned {
                     to.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);

@@ -11,6 +11,7 @@ mod object;
 pub mod packed;
 pub mod record;
 pub mod set;
+pub mod stream;
 mod string;
 pub mod zset;
 

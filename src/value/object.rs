@@ -7,14 +7,18 @@ use super::hash::Hash;
 use super::list::List;
 use super::record::Record;
 use super::set::Set;
+use super::stream::Stream;
 use super::zset::SortedSet;
 use super::{Blob, Dict, Str};
 
 /// A value being freed. Each step frees a few hundred allocations at most.
 pub type Garbage = Box<dyn Iterator<Item = ()>>;
 
-/// A list, hash, set or sorted set. It is stored inside its key's entry, so keep it to two words.
+/// Any value but a string. It is stored inside its key's entry, so keep it to two words.
 pub trait Collection: Clone + Default + Send + 'static {
+    /// Whether its key stays when its last element goes.
+    const LASTS_WHEN_EMPTY: bool = false;
+
     /// The number of elements.
     fn len(&self) -> usize;
 
@@ -43,6 +47,7 @@ pub enum Type {
     Hash,
     Set,
     SortedSet,
+    Stream,
 }
 
 impl Type {
@@ -53,6 +58,7 @@ impl Type {
             Self::Hash => "hash",
             Self::Set => "set",
             Self::SortedSet => "zset",
+            Self::Stream => "stream",
         }
     }
 }
@@ -69,6 +75,7 @@ pub enum Value<'a> {
     Hash(Hash),
     Set(Set),
     SortedSet(SortedSet),
+    Stream(Stream),
 }
 
 impl<'a> Value<'a> {
@@ -88,6 +95,7 @@ impl<'a> Value<'a> {
             Self::Hash(hash) => View::Hash(hash),
             Self::Set(set) => View::Set(set),
             Self::SortedSet(set) => View::SortedSet(set),
+            Self::Stream(stream) => View::Stream(stream),
         }
     }
 }
@@ -100,6 +108,7 @@ pub enum View<'a> {
     Hash(&'a Hash),
     Set(&'a Set),
     SortedSet(&'a SortedSet),
+    Stream(&'a Stream),
 }
 
 impl<'a> View<'a> {
@@ -123,6 +132,7 @@ impl<'a> View<'a> {
             Self::Hash(hash) => hash.len(),
             Self::Set(set) => set.len(),
             Self::SortedSet(set) => set.len(),
+            Self::Stream(stream) => stream.len(),
         }
     }
 }

@@ -64,6 +64,7 @@ pub fn decoder(config: &Config) -> Decoder {
         hash: hash::limits(config),
         set: set::limits(config),
         sorted_set: zset::limits(config),
+        stream: super::stream::retention(config),
     })
 }
 

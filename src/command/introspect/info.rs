@@ -85,9 +85,10 @@ fn write_key_spec(keys: &KeySpec, reply: &mut Reply) {
             write_step("begin_search", "index", &[("index", at as isize)]);
             write_step("find_keys", "range", &[("lastkey", 0), ("keystep", 1), ("limit", 0)]);
         }
-        Find::After { from, .. } => {
+        Find::After { from, half, .. } => {
             write_step("begin_search", "keyword", &[("startfrom", from)]);
-            write_step("find_keys", "range", &[("lastkey", -1), ("keystep", 1), ("limit", 0)]);
+            let limit = if half { 2 } else { 0 };
+            write_step("find_keys", "range", &[("lastkey", -1), ("keystep", 1), ("limit", limit)]);
         }
         Find::Named { from, .. } => {
             write_step("begin_search", "keyword", &[("startfrom", from as isize)]);

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{PIECE_LEN, Piece, STEP_LEN, Snapshot};
 use crate::keyspace::{Entry, Shard, reclaim};
-use crate::rdb::{Encoder, Head};
+use crate::rdb::{Encoder, Head, StreamPart};
 use crate::sync::lock;
 use crate::value::dict::{Export, Exported};
 use crate::value::list::{End, List};
@@ -28,7 +28,7 @@ pub fn size_of_value(entry: &Entry) -> usize {
 }
 
 pub fn can_be_written_in_steps(value: View) -> bool {
-    matches!(value, View::List(_)) || value.records().is_some()
+    matches!(value, View::List(_) | View::Stream(_)) || value.records().is_some()
 }
 
 pub struct LargeValue {
@@ -44,6 +44,8 @@ enum Source {
     List(List, usize),
     /// The export's address is the name of the key that holds the value now.
     Records(Export, Type),
+    /// What is left to write of a copy.
+    Stream(Box<dyn Iterator<Item = StreamPart> + Send>),
 }
 
 struct Output {
@@ -72,6 +74,7 @@ impl LargeValue {
         let head = encoder.head(&mut bytes, entry.key(), entry.deadline(), value);
         let source = match value {
             View::List(list) => Source::List(list.clone(), 0),
+            View::Stream(stream) => Source::Stream(Box::new(head.stream_parts(stream))),
             _ => {
                 let records = value.records().expect("it can be written in steps");
                 Source::Records(records.export(entry.key()), entry.value_type())
@@ -117,6 +120,13 @@ impl LargeValue {
                 }
                 if *written == list.len() { Exported::All } else { Exported::Some }
             }
+            Source::Stream(parts) => {
+                let is_step_over = parts.any(|part| {
+                    effort += ELEMENT_COST + output.encoder.stream_part(&mut output.bytes, part);
+                    effort >= STEP_LEN
+                });
+                if is_step_over { Exported::Some } else { Exported::All }
+            }
             Source::Records(export, value_type) => {
                 let name = export.address();
                 let (key, tables) = (Key::new(&name), shard.tables().chain(&shard.flushed));
@@ -136,6 +146,9 @@ impl LargeValue {
     fn finish(self, snapshot: &Snapshot) {
         match self.source {
             Source::List(list, _) => reclaim::defer(list.into_garbage()),
+            Source::Stream(parts) => {
+                reclaim::defer(Some(Box::new(parts.step_by(ELEMENT_COST).map(drop))))
+            }
             Source::Records(export, _) => export.end().map(Some).for_each(reclaim::defer),
         }
         snapshot.finish_one();

@@ -16,6 +16,7 @@ use crate::value::dict::Prefetch;
 use crate::value::hash::Hash;
 use crate::value::list::List;
 use crate::value::set::Set;
+use crate::value::stream::Stream;
 use crate::value::zset::SortedSet;
 use crate::value::{Blob, Collection, Keyed, Str, Type, Value, View};
 
@@ -106,7 +107,7 @@ macro_rules! kinds {
     };
 }
 
-kinds!(Blob is String, List is List, Hash is Hash, Set is Set, SortedSet is SortedSet);
+kinds!(Blob is String, List is List, Hash is Hash, Set is Set, SortedSet is SortedSet, Stream is Stream);
 
 /// Everything that decides an entry's layout.
 #[derive(Clone, Copy)]
@@ -388,6 +389,7 @@ impl Entry {
             Type::Hash => View::Hash(self.object()),
             Type::Set => View::Set(self.object()),
             Type::SortedSet => View::SortedSet(self.object()),
+            Type::Stream => View::Stream(self.object()),
         }
     }
 

@@ -6,7 +6,7 @@ use crate::rdb::Fault;
 use crate::value::hash::{self, Field, Hash, OldDeadline};
 use crate::value::set::{self, Set};
 use crate::value::zset::{self, Entry, SortedSet};
-use crate::value::{Value, list};
+use crate::value::{Value, list, stream};
 
 const REPEAT: Fault = Fault::Damaged("a member or field is repeated");
 
@@ -17,6 +17,7 @@ pub struct Limits {
     pub hash: hash::Limits,
     pub set: set::Limits,
     pub sorted_set: zset::Limits,
+    pub stream: stream::Retention,
 }
 
 impl Limits {

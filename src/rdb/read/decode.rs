@@ -45,6 +45,9 @@ impl Decoder {
         if layout == Layout::String {
             return self.string(cursor.string()?).map(Some);
         }
+        if let Layout::Stream(form) = layout {
+            return Ok(Some(Value::Stream(cursor.stream(form)?.build(self.limits.stream)?)));
+        }
         Ok(Some(self.collection(layout, cursor)?).filter(|value| value.view().size() > 0))
     }
 

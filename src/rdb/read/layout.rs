@@ -3,7 +3,7 @@
 use super::Parsed;
 use super::cursor::{Cursor, Stored};
 use super::packed::Packing;
-use crate::rdb::format::{NO_DEADLINE, tag};
+use crate::rdb::format::{NO_DEADLINE, StreamForm, tag};
 use crate::rdb::{Dialect, Fault};
 use crate::value::Type;
 
@@ -31,6 +31,7 @@ pub enum Layout {
     },
     /// A count and then packed runs of elements.
     Quicklist(Packing),
+    Stream(StreamForm),
 }
 
 /// Where an unpacked hash keeps its fields' deadlines.
@@ -59,6 +60,7 @@ impl Layout {
             Self::Set | Self::PackedSet(_) => Type::Set,
             Self::Hash(_) | Self::PackedHash(_) | Self::PackedTimedHash { .. } => Type::Hash,
             Self::SortedSet { .. } | Self::PackedSortedSet(_) => Type::SortedSet,
+            Self::Stream(_) => Type::Stream,
         }
     }
 }
@@ -101,7 +103,7 @@ impl<'a> Cursor<'a> {
             (tag::TIMED_HASH, Dialect::Redis) => Layout::Hash(Deadlines::Relative),
             (25, Dialect::Redis) => Layout::PackedTimedHash { led: true },
             (15 | 19 | 21, _) | (26 | 27, Dialect::Redis) => {
-                return Err(Fault::Unsupported("the type stream"));
+                Layout::Stream(StreamForm::of(tag).expect("the tag is a stream's"))
             }
             (28, Dialect::Redis) => return Err(Fault::Unsupported("the type array")),
             _ => return Err(Fault::UnknownType(tag)),
@@ -173,6 +175,7 @@ impl<'a> Cursor<'a> {
             }
             Layout::SortedSet { binary } => self.skip_counted(|cursor| cursor.scored(binary)),
             Layout::Quicklist(packing) => self.skip_counted(|cursor| cursor.node(packing)),
+            Layout::Stream(form) => self.stream(form).map(drop),
             Layout::PackedList
             | Layout::PackedSet(_)
             | Layout::PackedHash(_)

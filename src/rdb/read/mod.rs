@@ -6,6 +6,7 @@ mod decode;
 mod frame;
 mod layout;
 mod packed;
+mod stream;
 
 pub use build::Limits;
 pub(super) use cursor::Cursor;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::payload::Payload;
 use super::*;
 use crate::value::list::{End, Limit};
-use crate::value::{Collection, View, hash, set, zset};
+use crate::value::{Collection, View, hash, set, stream, zset};
 
 /// The limits that the fixtures were written under.
 const LIMITS: Limits = Limits {
@@ -15,6 +15,7 @@ const LIMITS: Limits = Limits {
     hash: hash::Limits { entries: 4, value: 64 },
     set: set::Limits { integers: 4, entries: 4, value: 64 },
     sorted_set: zset::Limits { entries: 4, value: 64 },
+    stream: stream::Retention::DEFAULT,
 };
 
 const WRITERS: [&str; 4] = ["redis-6.2.6", "redis-7.0.15", "redis-8.8.0", "valkey-9.1.0"];
@@ -37,6 +38,12 @@ fn describe(value: View) -> String {
         View::Set(it) => (it.encoding(), it.iter().map(|it| text(&it)).collect()),
         View::SortedSet(it) => {
             let entries = it.iter().map(|it| format!("{}={:?}", text(it.member), it.score));
+            (it.encoding(), entries.collect())
+        }
+        View::Stream(it) => {
+            let entries = it.entries.from(stream::Id::MIN).map(|entry| {
+                format!("{}{:?}", entry.id.with_text(text), entry.fields().collect::<Vec<_>>())
+            });
             (it.encoding(), entries.collect())
         }
         View::Hash(it) => {

@@ -35,6 +35,7 @@ fn in_pieces(encoder: &mut Encoder, out: &mut Vec<u8>, record: &Record, value: V
         View::Set(set) => set.iter().for_each(|it| encoder.member(out, &it)),
         View::Hash(hash) => hash.iter().for_each(|it| encoder.field(out, head, it)),
         View::SortedSet(set) => set.iter().for_each(|it| encoder.entry(out, it)),
+        View::Stream(it) => head.stream_parts(it).for_each(|it| _ = encoder.stream_part(out, it)),
     }
 }
 

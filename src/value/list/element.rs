@@ -41,19 +41,19 @@ impl<'a> Element<'a> {
 }
 
 /// An element ready to be written.
-pub(super) struct Encoded<'a> {
+pub struct Encoded<'a> {
     /// The tag and the length or integer after it, in little-endian order.
     head: u128,
     head_len: usize,
     text: &'a [u8],
 }
 
-impl<'a> Encoded<'a> {
+impl<'a> From<Element<'a>> for Encoded<'a> {
     #[inline]
-    pub fn new(text: &'a [u8]) -> Self {
+    fn from(element: Element<'a>) -> Self {
         let two_bytes = |bits: u16| (u128::from(bits.swap_bytes()), 2);
-        let ((head, head_len), text) = match Element::new(text) {
-            Element::Text(_) => match text.len() {
+        let ((head, head_len), text) = match element {
+            Element::Text(text) => match text.len() {
                 len @ ..64 => ((0x80 | len as u128, 1), text),
                 len @ ..4096 => (two_bytes(0xe000 | len as u16), text),
                 len => ((u128::from(LONG_TEXT) | (len as u128) << 8, 5), text),
@@ -65,6 +65,13 @@ impl<'a> Encoded<'a> {
             },
         };
         Self { head, head_len, text }
+    }
+}
+
+impl<'a> Encoded<'a> {
+    #[inline]
+    pub fn new(text: &'a [u8]) -> Self {
+        Element::new(text).into()
     }
 
     #[inline]

@@ -18,7 +18,7 @@ use std::mem;
 pub use builder::Builder;
 use chunk::Chunk;
 use deque::{Deque, Slot};
-pub use element::Element;
+pub use element::{Element, Encoded};
 pub use limit::Limit;
 
 use super::{Collection, Garbage};
