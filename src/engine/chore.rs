@@ -58,7 +58,8 @@ impl Worker {
         if session.is_listening() {
             let session = Arc::clone(session);
             let forget = move |keys: &mut Keyspace, _: &Engine| keys.forget_listener(&session);
-            self.engine.request(0..self.engine.shards(), forget);
+            // This core comes first, so that it submits the chore without waiting for another.
+            self.engine.request([self.core].into_iter().chain(0..self.engine.shards()), forget);
         }
     }
 

@@ -45,6 +45,8 @@ pub struct Engine {
     config_version: AtomicU64,
     /// Whether the active expiry cycle runs.
     pub active_expiry: AtomicBool,
+    /// Whether the cores leave out their periodic housekeeping.
+    pub housekeeping_paused: AtomicBool,
 }
 
 /// What other cores need to reach of one core and its shard.
@@ -79,6 +81,7 @@ impl Engine {
             config: Mutex::new(Arc::new(config)),
             config_version: AtomicU64::new(0),
             active_expiry: AtomicBool::new(true),
+            housekeeping_paused: AtomicBool::new(false),
         }
     }
 

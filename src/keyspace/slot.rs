@@ -16,8 +16,10 @@ use crate::value::{Key, Str, Value};
 pub enum Access {
     /// A hit or a miss, and a use of the key.
     Read,
-    /// A hit or a miss, but not a use: TYPE, TTL, EXISTS, OBJECT.
+    /// A hit or a miss, but not a use: TYPE, TTL, EXISTS.
     Inspect,
+    /// The same, but a miss is not published: OBJECT.
+    Describe,
     /// A use, but neither hit nor miss.
     Write,
     /// None of them.
@@ -44,10 +46,10 @@ impl Keyspace {
         if slot.entry().is_some_and(|entry| entry.is_expired(slot.round.expiry_ms())) {
             slot.expire();
         }
-        if matches!(access, Access::Read | Access::Inspect) {
+        if matches!(access, Access::Read | Access::Inspect | Access::Describe) {
             slot.stats.hits += u64::from(slot.exists());
             slot.stats.misses += u64::from(!slot.exists());
-            if !slot.exists() {
+            if !slot.exists() && access != Access::Describe {
                 slot.notify(Event::Miss);
             }
         }

@@ -242,6 +242,9 @@ impl Core {
 
     fn tick(&mut self) {
         self.next_tick = self.clock.instant + TICK;
+        if self.server.engine.housekeeping_paused.load(Relaxed) {
+            return;
+        }
         if !self.server.engine.gate.is_loading() {
             self.server.engine.start_expiry(self.index);
         } else if self.server.started.instant.elapsed() < TICK {

@@ -17,6 +17,7 @@ mod descriptions;
 mod families;
 mod guard;
 mod interchange;
+mod notifications;
 mod pair;
 mod pools;
 mod round;
@@ -44,6 +45,14 @@ fn four_shards() {
     compare_with_redis(Launch::skerry(4));
 }
 
+#[test]
+fn notifications() {
+    let notifying = |launch: Launch| {
+        launch.flags(&["--notify-keyspace-events", notifications::EVERYTHING]).start()
+    };
+    play_rounds(Pair::new(notifying(redis()), notifying(Launch::skerry(4))).listening());
+}
+
 /// Shows that the generators ask for nothing that Redis leaves to chance.
 #[test]
 fn redis_agrees_with_itself() {
@@ -51,10 +60,13 @@ fn redis_agrees_with_itself() {
 }
 
 fn compare_with_redis(subject: Launch) {
+    play_rounds(Pair::new(redis().start(), subject.start()));
+}
+
+fn play_rounds(mut pair: Pair) {
     let first_seed = number_from_env("SKERRY_DIFF_SEED", 1);
     let rounds = number_from_env("SKERRY_DIFF_ROUNDS", 300);
     let families = families::named(env::var("SKERRY_DIFF_FAMILIES").ok().as_deref());
-    let mut pair = Pair::new(redis().start(), subject.start());
     let mut culprits = BTreeSet::new();
     for seed in (first_seed..).take(rounds as usize) {
         let round = Round::generate(seed, &families);

@@ -5,6 +5,7 @@ use std::{fmt, io};
 
 use crate::check::{Check, Outcome};
 use crate::guard::MILLIS;
+use crate::notifications::Listener;
 use crate::round::{Round, Step, command_line};
 use crate::support::{Client, Reply, Server, encode, words};
 use crate::template::Args;
@@ -43,16 +44,23 @@ impl fmt::Display for Difference {
 pub struct Pair {
     redis: Server,
     subject: Server,
+    listens: bool,
 }
 
 impl Pair {
     pub fn new(redis: Server, subject: Server) -> Self {
-        Self { redis, subject }
+        Self { redis, subject, listens: false }
+    }
+
+    /// Also compares what subscribers hear.
+    pub fn listening(self) -> Self {
+        Self { listens: true, ..self }
     }
 
     pub fn play(&mut self, round: &Round) -> Result<(), Difference> {
         let (redis, subject) = (self.redis.connect(), self.subject.connect());
-        let mut game = Game { redis, subject, started: Instant::now() };
+        let listeners = self.listens.then(|| [&self.redis, &self.subject].map(Listener::new));
+        let mut game = Game { redis, subject, listeners, started: Instant::now() };
         let result = game.play(round);
         if result.is_err() && game.subject.try_call(&["PING"]).is_err() {
             self.subject.restart();
@@ -86,6 +94,7 @@ impl Pair {
 struct Game {
     redis: Client,
     subject: Client,
+    listeners: Option<[Listener; 2]>,
     started: Instant,
 }
 
@@ -103,8 +112,10 @@ impl Game {
             } else {
                 self.compare(pipeline)?;
             }
+            self.compare_notifications()?;
         }
         self.compare_counters()?;
+        self.listeners = None;
         self.compare_data()
     }
 
@@ -127,6 +138,24 @@ impl Game {
             first += step.commands.len();
         }
         Ok(replies)
+    }
+
+    fn compare_notifications(&mut self) -> Result<(), Difference> {
+        let Some([redis, subject]) = &mut self.listeners else { return Ok(()) };
+        let (expected, actual) = (redis.drain()?, subject.drain()?);
+        if expected == actual {
+            return Ok(());
+        }
+        let same = expected.iter().zip(&actual).take_while(|(one, other)| one == other).count();
+        let [expected, actual] = [expected, actual].map(|heard| heard[same..].join(", "));
+        let event =
+            |rest: &str| rest.split(", ").next()?.split([' ', '|']).nth(1).map(str::to_owned);
+        let culprit =
+            format!("the event {}", event(&expected).or(event(&actual)).unwrap_or_default());
+        Err(Difference {
+            detail: format!("{culprit}\n  Redis:  {expected:.600}\n  actual: {actual:.600}"),
+            culprit,
+        })
     }
 
     fn compare_counters(&mut self) -> Result<(), Difference> {

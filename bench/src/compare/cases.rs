@@ -32,6 +32,10 @@ const SORTED_SET: Dataset = dataset("ZADD zset {rand} m:{seq}", 200_000);
 pub enum Generator {
     SkerryBench,
     RedisBenchmark,
+    /// skerry-bench, while this many connections subscribe to `news`.
+    Publishers {
+        subscribers: usize,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -76,6 +80,11 @@ const fn redis_benchmark(name: &'static str, command: &'static [&'static str; 1]
     Workload { generator: Generator::RedisBenchmark, ..workload(name, command, 16, &[]) }
 }
 
+const fn publishers(name: &'static str, pipeline: usize, targets: &'static [f64]) -> Workload {
+    let generator = Generator::Publishers { subscribers: 50 };
+    Workload { generator, ..workload(name, &["PUBLISH news {value}"], pipeline, targets) }
+}
+
 const GET_KEY: &[&str; 1] = &["GET k:{rand}"];
 const SET_KEY: &[&str; 1] = &["SET k:{rand} {value}"];
 const MGET: &[&str] = &["MGET k:{rand} k:{rand} k:{rand} k:{rand} k:{rand} \
@@ -107,6 +116,10 @@ pub const SPEED: &[(Dataset, &[Workload])] = &[
         workload("scripts/two-keys-unpipelined", COPY_BY_SCRIPT, 1, &[1.0, 1.0]),
         redis_benchmark("redis-benchmark/get", GET_KEY),
         redis_benchmark("redis-benchmark/set", SET_KEY),
+    ]),
+    (Dataset { keys: 1_000, ..STRINGS }, &[
+        publishers("pubsub/publish-to-50-p16", 16, &[1.5, 1.5]),
+        publishers("pubsub/publish-to-50-unpipelined", 1, &[1.0, 1.0]),
     ]),
     (LISTS, &[
         workload("collections/lpush-rpop", &["LPUSH k:{rand} {value}", "RPOP k:{same}"], 16, TWICE),

@@ -10,6 +10,7 @@ mod process;
 mod report;
 mod server;
 mod speed;
+mod subscribers;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

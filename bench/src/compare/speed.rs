@@ -9,6 +9,7 @@ use super::cases::{self, Dataset, Generator, Workload};
 use super::lab::{Lab, PEERS, Product, describe_shards};
 use super::report::{Report, times};
 use super::server::Server;
+use super::subscribers::Subscribers;
 use crate::load::{Limit, template};
 
 /// redis-benchmark stops only at a count, so a run's length assumes this many requests a second.
@@ -143,9 +144,14 @@ fn measure(
     length: Duration,
 ) -> Result<Sample> {
     lab.place_load(*shards)?;
+    let subscribers = match workload.generator {
+        Generator::Publishers { subscribers } => subscribers,
+        _ => 0,
+    };
+    let subscribers = Subscribers::start(server.address, subscribers)?;
     let cpu_before = server.process.cpu_time()?;
     let [replies, per_second, p50_micros, p99_micros] = match workload.generator {
-        Generator::SkerryBench => {
+        Generator::SkerryBench | Generator::Publishers { .. } => {
             let outcome = server.run(workload.name, &workload.load(data), Limit::Time(length))?;
             ensure!(outcome.nils == 0, "{} missed keys in {}", server.label, workload.name);
             let micros = |quantile| outcome.latency(quantile).as_secs_f64() * 1e6;
@@ -153,6 +159,7 @@ fn measure(
         }
         Generator::RedisBenchmark => run_redis_benchmark(lab, server, workload, data, length)?,
     };
+    subscribers.finish(replies as u64, data.value_size)?;
     let cpu = server.process.cpu_time()? - cpu_before;
     Ok(Sample { per_second, per_cpu_second: replies / cpu.as_secs_f64(), p50_micros, p99_micros })
 }

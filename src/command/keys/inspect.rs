@@ -69,20 +69,20 @@ fn describe(call: &mut Call, access: Access, write: impl FnOnce(&Entry, &mut Rep
 }
 
 fn encoding(call: &mut Call) -> Outcome {
-    describe(call, Access::Inspect, |entry, reply| reply.bulk(entry.encoding()))
+    describe(call, Access::Describe, |entry, reply| reply.bulk(entry.encoding()))
 }
 
 fn idletime(call: &mut Call) -> Outcome {
     let now = call.keys.now_ms();
-    describe(call, Access::Inspect, |entry, reply| reply.int(entry.idle_seconds(now).into()))
+    describe(call, Access::Describe, |entry, reply| reply.int(entry.idle_seconds(now).into()))
 }
 
 fn refcount(call: &mut Call) -> Outcome {
-    describe(call, Access::Inspect, |_, reply| reply.int(1))
+    describe(call, Access::Describe, |_, reply| reply.int(1))
 }
 
 fn freq(call: &mut Call) -> Outcome {
-    if call.keys.open(call.key(2), Access::Inspect).exists() {
+    if call.keys.open(call.key(2), Access::Describe).exists() {
         return Err(Error::fixed(
             "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note \
              that when switching between policies at runtime LRU and LFU data will take some time \

@@ -69,6 +69,11 @@ const SUBCOMMANDS: &[Subcommand] = &[
         run: super::persistence::reload,
     },
     Subcommand {
+        help: ["pause-cron", "<0 | 1>", "With 1, periodic housekeeping stops."],
+        arguments: 1..=1,
+        run: pause_cron,
+    },
+    Subcommand {
         help: ["set-active-expire", "<0 | 1>", "With 0, keys expire only when they are used."],
         arguments: 1..=1,
         run: set_active_expire,
@@ -148,6 +153,12 @@ fn log(_: &Server, call: &mut Call) -> Outcome {
 }
 
 /// As in Redis, anything but a number counts as zero, here and in SLEEP.
+fn pause_cron(server: &Server, call: &mut Call) -> Outcome {
+    server.engine.housekeeping_paused.store(call.int(2).is_ok_and(|on| on != 0), Relaxed);
+    call.reply.ok();
+    Ok(())
+}
+
 fn set_active_expire(server: &Server, call: &mut Call) -> Outcome {
     server.engine.active_expiry.store(call.int(2).is_ok_and(|on| on != 0), Relaxed);
     call.reply.ok();
