@@ -1,4 +1,4 @@
-//! What the list and sorted-set commands share: index ranges, timeouts and multi-key pops.
+//! What the collections' commands share: index ranges, counts, timeouts and multi-key pops.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -29,7 +29,12 @@ pub fn at_least(
     number.filter(|&number| number >= least).ok_or(Error::fixed(error))
 }
 
-/// The count of LPOP or ZPOPMIN, if the argument is there.
+/// A `numkeys` argument.
+pub fn key_count(call: &Call, index: usize) -> Result<usize, Error> {
+    at_least(call, index, 1, "ERR numkeys should be greater than 0")
+}
+
+/// The count of LPOP, SPOP or ZPOPMIN, if the argument is there.
 #[inline]
 pub fn count(call: &Call, index: usize) -> Result<Option<usize>, Error> {
     let parse = || at_least(call, index, 0, "ERR value is out of range, must be positive");
@@ -64,7 +69,7 @@ pub struct MultiPop<S> {
 impl<S: Copy> MultiPop<S> {
     /// Parses the arguments from `numkeys_at` to the end.
     pub fn parse(call: &Call, numkeys_at: usize, sides: &[(&str, S)]) -> Result<Self, Error> {
-        let numkeys = at_least(call, numkeys_at, 1, "ERR numkeys should be greater than 0")?;
+        let numkeys = key_count(call, numkeys_at)?;
         let keys = numkeys_at + 1..numkeys_at + 1 + numkeys;
         let side = call.args.get(keys.end).and_then(|word| words::choose(word, sides));
         let side = side.ok_or(Error::SYNTAX)?;

@@ -5,6 +5,8 @@ use crate::text::{number, words};
 
 /// The longest inline request or length line, as in Redis.
 const MAX_LINE: usize = 64 * 1024;
+/// Keys, fields and members keep their lengths in 32 bits, whatever `proto-max-bulk-len` allows.
+const MAX_ARGUMENT: usize = u32::MAX as usize;
 /// A large argument's buffer runs at most this many times ahead of the bytes received.
 const GROWTH: usize = 8;
 
@@ -68,6 +70,7 @@ impl Parser {
         store: &mut ArgStore,
         max_bulk: usize,
     ) -> Result<Parsed, ProtocolError> {
+        let max_bulk = max_bulk.min(MAX_ARGUMENT);
         if self.unfinished.is_none() {
             match input.first() {
                 None => return Ok(Parsed::NeedMore),
@@ -258,6 +261,15 @@ mod tests {
         for piece in [1, 2, 3, 7, 4096, wire.len()] {
             assert!(parse_in_pieces(&wire, piece).unwrap() == requests, "pieces of {piece}");
         }
+    }
+
+    #[test]
+    fn no_setting_admits_an_argument_too_long_to_store() {
+        let parse = |mut input: &[u8]| {
+            Parser::default().parse(&mut input, &mut ArgStore::default(), usize::MAX)
+        };
+        assert_eq!(parse(b"*1\r\n$4294967295\r\n"), Ok(Parsed::NeedMore));
+        assert_eq!(parse(b"*1\r\n$4294967296\r\n"), Err(ProtocolError::BadLength));
     }
 
     #[test]

@@ -17,6 +17,9 @@ use crate::session::{Session, SessionFlags};
 const UNSENT_LIMIT: usize = 64 << 20;
 /// With this much input in hand, a client that is only waiting for the server is not read from.
 const BACKLOG_LIMIT: usize = 1 << 20;
+/// A reply's size is unknown until its command has run, so `UNSENT_LIMIT` holds only if few
+/// commands are under way. Past this many, a client has one share running and one waiting.
+const UNANSWERED_LIMIT: u64 = 1024;
 
 /// Whether a connection's next command may run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +59,8 @@ pub struct Connection {
     pub receiving: Receiving,
     pub sending: bool,
     pub shares_in_flight: usize,
+    /// How many commands it had sent when it last had no share in flight.
+    answered: u64,
     /// Whether it is in the core's lists of connections to look at, and to feed.
     pub touched: bool,
     pub queued: bool,
@@ -77,6 +82,7 @@ impl Connection {
             receiving: Receiving::Stopped,
             sending: false,
             shares_in_flight: 0,
+            answered: 0,
             touched: false,
             queued: false,
             is_shut: false,
@@ -103,11 +109,17 @@ impl Connection {
     }
 
     fn is_clogged(&self) -> bool {
-        self.session.activity.output_len.get() as usize > UNSENT_LIMIT
+        // The gauge is as old as the last turn, and this one may have added much.
+        self.outbox.len().max(self.session.activity.output_len.get() as usize) > UNSENT_LIMIT
+    }
+
+    fn is_far_ahead(&self) -> bool {
+        self.shares_in_flight > 1
+            && self.session.activity.commands.get() - self.answered >= UNANSWERED_LIMIT
     }
 
     fn may_run(&self) -> bool {
-        self.flow == Flow::Open && !self.is_clogged() && !self.is_closing()
+        self.flow == Flow::Open && !self.is_clogged() && !self.is_far_ahead() && !self.is_closing()
     }
 
     pub fn is_runnable(&self) -> bool {
@@ -172,6 +184,9 @@ impl Connection {
 
     #[inline]
     fn feed(&mut self, input: &mut &[u8], worker: &mut Worker) {
+        if self.shares_in_flight == 0 {
+            self.answered = self.session.activity.commands.get();
+        }
         let (fed, shares) = worker.feed_shares(&self.session, &mut self.parser, input);
         self.shares_in_flight += shares;
         self.starved = fed == Fed::NeedsInput || input.is_empty();

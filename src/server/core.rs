@@ -137,14 +137,19 @@ impl Core {
                 self.connections.recycle(reply);
             }
             Event::Accepted { listener, socket, armed } => {
+                match (armed, &socket) {
+                    (true, _) => {}
+                    // A full completion queue ends the request too.
+                    (false, Ok(_)) => self.ring.accept(listener, &self.server.listeners[listener]),
+                    // Tried again at the next tick, since a lack of descriptors would fail at once.
+                    (false, Err(_)) => self.idle_listeners.push(listener),
+                }
                 match socket {
                     Ok(socket) => {
                         self.server.admit(socket, self.worker.config(), self.clock.unix_ms)
                     }
                     Err(error) => log::warn!("Cannot accept a connection: {error}"),
                 }
-                // Tried again at the next tick, since a lack of descriptors would fail at once.
-                self.idle_listeners.extend((!armed).then_some(listener));
             }
         }
     }

@@ -1,9 +1,10 @@
 //! Starts the cores, and waits for a reason to stop.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::{io, mem, thread};
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use crossbeam::channel::{self, Sender};
 use crossbeam::utils::CachePadded;
 use rustix::event::{EventfdFlags, eventfd};
@@ -40,14 +41,10 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
     });
     start_loading(&server).context("cannot start loading")?;
     // The first core accepts connections, so it starts last.
-    for index in (0..server.cores.len()).rev() {
-        start_core(&server, index).with_context(|| {
-            format!(
-                "cannot start shard {index}; its rings count against the memlock limit, so raise \
-                 that (ulimit -l, or LimitMEMLOCK under systemd) or use fewer shards"
-            )
-        })?;
-    }
+    start_cores(&server, 1..server.cores.len()).and_then(|()| start_cores(&server, 0..1)).context(
+        "cannot start the shards; use fewer, or raise the limits on locked memory and threads \
+         (ulimit -l and -u, or LimitMEMLOCK and TasksMax under systemd)",
+    )?;
     loop {
         match notices.recv()? {
             Notice::Loaded(result) => result.map(|()| prepared.announce_ready())?,
@@ -120,17 +117,12 @@ fn doorbell(core: &CoreState) -> Doorbell {
     })
 }
 
-fn start_core(server: &Arc<Server>, index: usize) -> anyhow::Result<()> {
-    let (report, started) = channel::bounded(1);
-    let (cpu, server) = (server.cores[index].cpu, Arc::clone(server));
-    runtime::spawn(cpu, move || async move {
-        match Core::new(server, index) {
-            Ok(core) => {
-                _ = report.send(Ok(()));
-                core.run().await;
-            }
-            Err(error) => _ = report.send(Err(error)),
-        }
-    })?;
-    Ok(started.recv().map_err(|_| anyhow!("the executor did not start"))??)
+/// Starts them side by side, since each spends most of its start waiting for the kernel.
+fn start_cores(server: &Arc<Server>, indexes: Range<usize>) -> anyhow::Result<()> {
+    let start = |index: usize| {
+        let (cpu, server) = (server.cores[index].cpu, Arc::clone(server));
+        runtime::spawn(cpu, move || Core::new(server, index).map(Core::run))
+    };
+    let reports = indexes.map(start).collect::<io::Result<Vec<_>>>()?;
+    reports.iter().try_for_each(|report| Ok(report.recv()??))
 }

@@ -4,8 +4,8 @@
 //! the real length follows in four more.
 
 use super::dict::Prefetch;
+use std::mem;
 use std::ops::Range;
-use std::{iter, mem};
 
 use crate::memory;
 
@@ -73,12 +73,6 @@ impl<'a> Items<'a> {
     #[inline]
     pub fn offset(&self) -> usize {
         self.end - self.rest.len()
-    }
-
-    /// Each item with the offset it starts at.
-    #[inline]
-    pub fn with_offsets(mut self) -> impl Iterator<Item = (usize, &'a [u8])> + Clone {
-        iter::from_fn(move || Some((self.offset(), self.next()?)))
     }
 }
 
@@ -272,20 +266,24 @@ mod tests {
     fn behaves_like_a_vector_of_strings() {
         let mut rng = fastrand::Rng::with_seed(1);
         let (mut packed, mut model) = (Packed::tagged(2), Vec::<Vec<u8>>::new());
+        let size_of_all = |items: &[Vec<u8>]| items.iter().map(|it| encoded_len(it.len())).sum();
         for _ in 0..3000 {
             let index = rng.usize(..=model.len());
             let count = rng.usize(..=(model.len() - index).min(3));
             let new: Vec<_> = (0..rng.usize(..3))
                 .map(|_| vec![rng.u8(253..); [0, 1, 7, 254, 255, 256, 700][rng.usize(..7)]])
                 .collect();
-            let offset = model[..index].iter().map(|item| encoded_len(item.len())).sum();
-            packed.replace(offset, count, &new.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            packed.replace(
+                size_of_all(&model[..index]),
+                count,
+                &new.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+            );
             model.splice(index..index + count, new);
 
             assert!(packed.iter().eq(&model));
             assert_eq!((packed.len(), packed.tag()), (model.len(), 2));
-            let found = packed.iter().with_offsets().step_by(2).find(|(_, item)| *item == [254]);
-            assert_eq!(packed.find(&[254], 2), found.map(|(offset, _)| offset));
+            let found = (0..model.len()).step_by(2).find(|&at| model[at] == [254]);
+            assert_eq!(packed.find(&[254], 2), found.map(|at| size_of_all(&model[..at])));
         }
     }
 }

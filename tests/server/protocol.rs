@@ -150,6 +150,41 @@ fn large_values_arrive_whole_and_in_order() {
 }
 
 #[test]
+fn reading_part_of_a_long_string_does_not_make_edits_copy_it() {
+    const LEN: u64 = 8 << 20;
+    at_each_shard_count(|server| {
+        let mut client = server.connect();
+        client.run([format!("SETRANGE long {LEN} x")]);
+        let before = client.info_number("used_memory_peak");
+        client.pipeline(["GETRANGE long 0 20000", "SETRANGE long 5 y"].repeat(20));
+        assert!(client.info_number("used_memory_peak") < before + LEN);
+    });
+}
+
+#[test]
+fn commands_wait_while_their_client_leaves_large_replies_unread() {
+    const COMMANDS: usize = 12_000;
+    let key = "k".repeat(40);
+    let requests = format!("LINDEX {key} 0\r\n").repeat(COMMANDS);
+    at_each_shard_count(|server| {
+        let (mut observer, mut client) = (server.connect(), server.connect());
+        observer.call_args(&["RPUSH", &key, &"v".repeat(64 << 10)]);
+        client.write(requests.as_bytes());
+        let mut hits = 0;
+        wait_until("the commands stop", || {
+            thread::sleep(Duration::from_millis(50));
+            let earlier = std::mem::replace(&mut hits, observer.info_number("keyspace_hits"));
+            hits > 0 && hits == earlier
+        });
+        assert!(hits < COMMANDS as u64 / 2, "{hits} ran");
+        wait_until("they go on", || {
+            (0..100).for_each(|_| assert_eq!(client.read().bytes().len(), 64 << 10));
+            observer.info_number("keyspace_hits") > hits
+        });
+    });
+}
+
+#[test]
 fn a_command_may_have_very_many_arguments() {
     let keys: Vec<_> = (0..50_000).map(|n| n.to_string()).collect();
     let pairs: Vec<_> = keys.iter().map(|key| format!("{key} {key}")).collect();

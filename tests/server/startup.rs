@@ -163,6 +163,13 @@ fn systemd_is_told_when_the_server_is_ready() {
 }
 
 #[test]
+fn many_more_shards_than_cores_all_start() {
+    let server = Server::start(32);
+    let mut clients: Vec<_> = (0..32).map(|_| server.connect()).collect();
+    clients.iter_mut().for_each(|client| assert_eq!(client.call("DBSIZE"), ":0"));
+}
+
+#[test]
 fn low_limits_are_raised_or_explained() {
     let dir = TempDir::new().unwrap();
     let message = refusal(dir.path(), "ulimit -l 64; $0 --port 0");

@@ -6,10 +6,9 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{limits, write_members};
-use crate::command::{Call, Outcome};
+use crate::command::{Call, Outcome, pop};
 use crate::keyspace::{Entry, Event, Keyspace, reclaim};
 use crate::resp::{Args, Error};
-use crate::text::number;
 use crate::value::set::{Limits, Member, Set};
 use crate::value::{Collection, Key};
 
@@ -95,16 +94,14 @@ pub fn sinter(call: &mut Call) -> Outcome {
 }
 
 pub fn sintercard(call: &mut Call) -> Outcome {
-    let (keys, limit) = parse_sintercard(call.args)?;
+    let (keys, limit) = parse_sintercard(call)?;
     let mut sets = operands(call.keys, call.args.slice(keys))?;
     call.reply.count(common(&mut sets).take(limit).count());
     Ok(())
 }
 
-fn parse_sintercard(args: Args) -> Result<(Range<usize>, usize), Error> {
-    let count_at = |index| usize::try_from(number::parse_i64(args.at(index))?).ok();
-    let keys = count_at(1).filter(|&keys| keys > 0);
-    let keys = keys.ok_or(Error::fixed("ERR numkeys should be greater than 0"))?;
+fn parse_sintercard(call: &Call) -> Result<(Range<usize>, usize), Error> {
+    let (args, keys) = (call.args, pop::key_count(call, 1)?);
     if keys > args.len() - 2 {
         return Err(Error::fixed("ERR Number of keys can't be greater than number of args"));
     }
@@ -113,7 +110,7 @@ fn parse_sintercard(args: Args) -> Result<(Range<usize>, usize), Error> {
         if !args.is(at, "limit") || at + 1 == args.len() {
             return Err(Error::SYNTAX);
         }
-        limit = count_at(at + 1).ok_or(Error::fixed("ERR LIMIT can't be negative"))?;
+        limit = pop::at_least(call, at + 1, 0, "ERR LIMIT can't be negative")?;
     }
     Ok((2..2 + keys, if limit == 0 { usize::MAX } else { limit }))
 }

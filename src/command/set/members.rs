@@ -5,10 +5,9 @@ use std::mem;
 use super::{limits, write_members};
 use crate::command::sample::{Population, Request};
 use crate::command::scan::scan_collection;
-use crate::command::{Call, Outcome};
+use crate::command::{Call, Outcome, pop};
 use crate::keyspace::{Edit, Event, reclaim};
 use crate::resp::{Args, Error, Reply};
-use crate::text::number;
 use crate::value::Collection;
 use crate::value::set::{Limits, Member, Set};
 
@@ -70,11 +69,7 @@ pub fn pop(call: &mut Call) -> Outcome {
     if call.args.len() > 3 {
         return Err(Error::SYNTAX);
     }
-    let count = call.args.get(2).map(|count| {
-        let count = number::parse_i64(count).and_then(|count| usize::try_from(count).ok());
-        count.ok_or(Error::fixed("ERR value is out of range, must be positive"))
-    });
-    match (count.transpose()?, call.keys.write(call.key(1)).edit::<Set>()?) {
+    match (pop::count(call, 2)?, call.keys.write(call.key(1)).edit::<Set>()?) {
         (None, None) => call.reply.null(),
         (Some(_), None) | (Some(0), _) => call.reply.set(0),
         (None, Some(mut set)) => {

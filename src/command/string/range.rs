@@ -23,7 +23,10 @@ pub fn getrange(call: &mut Call) -> Outcome {
     let string = call.keys.read_string(call.key(1))?;
     let range = clamp(first, last, len_of(string));
     match string.unwrap_or(Str::Text(b"")) {
-        Str::Shared(bytes) => call.reply.bulk_shared(&bytes.slice(range)),
+        // Sharing a small part would make the next edit copy the whole, and keep the old one alive.
+        Str::Shared(bytes) if range.len() >= bytes.len() / 2 => {
+            call.reply.bulk_shared(&bytes.slice(range));
+        }
         string => call.reply.bulk(&string.bytes()[range]),
     }
     Ok(())
