@@ -88,8 +88,12 @@ pub fn bitop(call: &mut Call) -> Outcome {
     call.reply.count(result.len());
     let mut slot = call.keys.write(call.key(2));
     if result.is_empty() {
-        slot.delete();
+        slot.delete_and_log();
     } else {
+        // Valkey lacks the other operators, so their result is logged.
+        if !matches!(operator, Operator::And | Operator::Or | Operator::Xor | Operator::Not) {
+            slot.log("SET", 1, |request| request.bulk(&result));
+        }
         slot.set(Value::EditedText(result.into()), None, Event::String("set"));
     }
     Ok(())
