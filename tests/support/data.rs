@@ -32,6 +32,7 @@ impl Client {
             "string" => vec![format!("GET {key}")],
             "list" => vec![format!("LRANGE {key} 0 -1")],
             "zset" => vec![format!("ZRANGE {key} 0 -1 WITHSCORES")],
+            "stream" => vec![format!("XRANGE {key} - +")],
             "set" => return format!("set {:?}", sorted("SMEMBERS")),
             "hash" => {
                 let field = |name| {
