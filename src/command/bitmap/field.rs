@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::{SETBIT, bit_offset};
 use crate::command::{Call, Flags, Outcome};
+use crate::keyspace::Event;
 use crate::resp::{Args, Error, Reply};
 use crate::text::{number, words};
 use crate::value::Str;
@@ -65,7 +66,7 @@ pub fn bitfield(call: &mut Call) -> Outcome {
     });
     // The padding is a change to log even if every step overflowed.
     if changes > 0 || grows {
-        slot.changed(SETBIT, changes.max(1));
+        slot.changed(if changes > 0 { SETBIT } else { Event::Unnamed }, changes.max(1));
     }
     Ok(())
 }
