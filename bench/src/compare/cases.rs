@@ -27,6 +27,14 @@ const HASHES: Dataset = dataset(
 );
 const SET: Dataset = dataset("SADD set m:{seq}", 200_000);
 const SORTED_SET: Dataset = dataset("ZADD zset {rand} m:{seq}", 200_000);
+const BITMAPS: Dataset = Dataset { value_size: 2048, ..dataset(STRINGS.command, 10_000) };
+const LARGE_BITMAPS: Dataset = Dataset { value_size: 128 << 10, ..dataset(STRINGS.command, 100) };
+const SPARSE_SKETCHES: Dataset =
+    Dataset { per_key: 1_000, ..dataset("PFADD k:{seq} e:{rand}", 1_000) };
+const DENSE_SKETCHES: Dataset =
+    Dataset { per_key: 10_000, ..dataset("PFADD k:{seq} {rand}:{rand}", 100) };
+/// Spread over two degrees each way, which is about four to the square kilometre.
+const PLACES: Dataset = dataset("GEOADD geo {rand}e-5 {rand}e-5 m:{seq}", 200_000);
 
 #[derive(Clone, Copy)]
 pub enum Generator {
@@ -96,6 +104,7 @@ const COPY_BY_SCRIPT: &[&str] =
     &["EVAL \"return redis.call('SET', KEYS[2], redis.call('GET', KEYS[1]))\" \
                          2 k:{rand} k:{rand}"];
 const TWICE: &[f64] = &[2.0, 2.0];
+const HALF_AGAIN: &[f64] = &[1.5, 1.5];
 
 /// The workloads of one dataset share their servers, so each leaves the data's shape unchanged.
 #[rustfmt::skip]
@@ -131,6 +140,29 @@ pub const SPEED: &[(Dataset, &[Workload])] = &[
     (SET, &[
         workload("collections/sadd-sismember", &["SADD set m:{rand}", "SISMEMBER set m:{rand}"], 16, TWICE),
     ]),
+    (BITMAPS, &[
+        workload("bitmaps/setbit-getbit", &["SETBIT k:{rand} 9001 0", "GETBIT k:{same} 9001", "SETBIT k:{same} 9001 1"], 16, HALF_AGAIN),
+        workload("bitmaps/bitfield", &["BITFIELD k:{rand} INCRBY u16 #40 1 GET u16 #41"], 16, HALF_AGAIN),
+        workload("bitmaps/bitcount-2k", &["BITCOUNT k:{rand}"], 16, HALF_AGAIN),
+        workload("bitmaps/bitop-2k", &["BITOP AND result k:{rand} k:{rand}"], 16, HALF_AGAIN),
+    ]),
+    (LARGE_BITMAPS, &[
+        workload("bitmaps/bitcount-128k", &["BITCOUNT k:{rand}"], 16, HALF_AGAIN),
+        workload("bitmaps/bitop-128k", &["BITOP AND result k:{rand} k:{rand}"], 16, HALF_AGAIN),
+    ]),
+    (SPARSE_SKETCHES, &[
+        workload("hyperloglog/sparse-pfadd-pfcount", &["PFADD k:{rand} e:{rand}", "PFCOUNT k:{same}"], 16, HALF_AGAIN),
+    ]),
+    (DENSE_SKETCHES, &[
+        workload("hyperloglog/dense-pfadd", &["PFADD k:{rand} {rand}:{rand}:{rand}:{rand}"], 16, HALF_AGAIN),
+        workload("hyperloglog/pfcount-union", &["PFCOUNT k:{rand} k:{rand}"], 16, HALF_AGAIN),
+        workload("hyperloglog/pfmerge", &["PFMERGE result k:{rand} k:{rand}"], 16, HALF_AGAIN),
+    ]),
+    (PLACES, &[
+        workload("geo/geoadd", &["GEOADD geo {rand}e-5 {rand}e-5 m:{rand}"], 16, HALF_AGAIN),
+        workload("geo/geopos-geodist", &["GEOPOS geo m:{rand}", "GEODIST geo m:{rand} m:{rand}"], 16, HALF_AGAIN),
+        workload("geo/geosearch", &["GEOSEARCH geo FROMMEMBER m:{rand} BYRADIUS 2 km COUNT 10 WITHDIST"], 16, HALF_AGAIN),
+    ]),
     (SORTED_SET, &[
         workload("collections/zadd-zrank", &["ZADD zset {rand} m:{rand}", "ZRANK zset m:{rand}"], 16, TWICE),
     ]),
@@ -157,5 +189,9 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     let speed = SPEED.iter().flat_map(|(_, workloads)| *workloads).map(|workload| workload.name);
     let memory = MEMORY.iter().map(|(name, ..)| *name);
     let bounds = super::bounds::CHECKS.iter().map(|(name, _)| *name);
-    speed.chain([SCALING.1.name]).chain(memory).chain(bounds).chain(super::persistence::names())
+    speed
+        .chain([SCALING.1.name, super::apps::BULLMQ])
+        .chain(memory)
+        .chain(bounds)
+        .chain(super::persistence::names())
 }

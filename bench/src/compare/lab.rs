@@ -104,7 +104,7 @@ fn pin(cores: &[usize]) -> Result<()> {
 }
 
 /// Where `tools/install-peers` installs.
-fn peers_directory() -> Result<PathBuf> {
+pub fn peers_directory() -> Result<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     variable("SKERRY_PEERS")

@@ -1,6 +1,7 @@
 //! Measures Skerry beside Redis and Valkey, and judges the figures against the targets.
 
 mod aof;
+mod apps;
 mod bounds;
 mod cases;
 mod lab;
@@ -68,6 +69,7 @@ pub fn main(options: &Options) -> Result<()> {
         speed::compare(&lab, shards, &mut report)?;
     }
     speed::scaling(&lab, &mut report)?;
+    apps::compare(&lab, &mut report)?;
     memory::compare(&lab, &mut report)?;
     bounds::check(&lab, &mut report)?;
     persistence::compare(&lab, &mut report)?;
