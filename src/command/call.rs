@@ -8,7 +8,7 @@ use super::{Command, Find, Gather, Handler, ServerCommand};
 use crate::config::Config;
 use crate::keyspace::Keyspace;
 use crate::resp::{ArgStore, Args, Error, Reply};
-use crate::session::Session;
+use crate::session::{Session, Turn};
 use crate::text::number;
 use crate::value::{Key, Str, Type, Value};
 
@@ -34,7 +34,7 @@ pub trait Host: Send + Sync {
 
     /// Called again and again by a script that has run past `busy-reply-threshold`, so that its
     /// core can answer other clients.
-    fn yield_while_busy(&self) {}
+    fn yield_while_busy(&self, _turn: Turn) {}
 }
 
 /// The fields are public so that a handler can hold a value from `keys` while it writes `reply`.

@@ -80,7 +80,7 @@ const SCRIPT: &[Spec] = &[
         "[ASYNC | SYNC]",
         "Forgets every cached script.",
     ),
-    immediate("script|kill", ScriptKill).tips(ON_ANY_SHARD).docs(
+    interrupting("script|kill", ScriptKill).tips(ON_ANY_SHARD).docs(
         "2.6.0",
         "",
         "Stops a busy script that has not written.",
@@ -109,7 +109,7 @@ const FUNCTION: &[Spec] = &[
         "[ASYNC | SYNC]",
         "Removes every library.",
     ),
-    immediate("function|kill", FunctionKill).tips(ON_ANY_SHARD).docs(
+    interrupting("function|kill", FunctionKill).tips(ON_ANY_SHARD).docs(
         "7.0.0",
         "",
         "Stops a busy function that has not written.",
@@ -133,7 +133,7 @@ const FUNCTION: &[Spec] = &[
             "serialized-value [FLUSH | APPEND | REPLACE]",
             "Adds the libraries that FUNCTION DUMP gave.",
         ),
-    immediate("function|stats", FunctionStats)
+    interrupting("function|stats", FunctionStats)
         .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
         .docs("7.0.0", "", "Describes the busy function, if any, and counts the others."),
     help("function|help", "7.0.0"),
@@ -144,9 +144,9 @@ const fn ordered(name: &'static str, arity: i32, flags: &str, command: ScriptCom
     Spec::server(name, arity, flags, ServerCommand::Script(command)).all_shards()
 }
 
-/// Needs no shard, and so works while a script holds them all.
-const fn immediate(name: &'static str, command: ScriptCommand) -> Spec {
-    Spec::server(name, 2, "noscript allow_busy", ServerCommand::Script(command))
+/// Waits for a script like any command, but runs with no shard once that is busy.
+const fn interrupting(name: &'static str, command: ScriptCommand) -> Spec {
+    ordered(name, 2, "noscript allow_busy", command)
 }
 
 const fn runner(name: &'static str, command: ScriptCommand) -> Spec {

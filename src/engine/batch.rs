@@ -112,6 +112,8 @@ pub struct Share {
     /// Whether it logged any change.
     pub wrote: AtomicBool,
     pub manner: Manner,
+    /// It was answered while a script was busy, and must not run.
+    pub answered: AtomicBool,
 }
 
 /// The ops that one shard runs or, in a lend, that several run together.
@@ -167,6 +169,8 @@ pub struct Batch {
     /// Whether each shard is in the lend. There is one at most: every op of its shards joins it,
     /// so a pipeline full of RENAMEs pays for one hand-over.
     pub lent: Vec<bool>,
+    /// Whether it may run a script, in which case every shard is lent.
+    pub has_script: bool,
     /// The shards involved, ascending, and each shard's part.
     pub shards: Vec<usize>,
     pub part_of: Vec<u16>,
@@ -243,9 +247,9 @@ impl Batch {
         self.args.clear();
         self.ops.clear();
         self.shares.clear();
-
         self.written.clear();
         self.more_writes.clear();
         self.lent.fill(false);
+        self.has_script = false;
     }
 }

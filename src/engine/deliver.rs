@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::Worker;
 use super::batch::{Batch, Op, Output, Task};
-
 use crate::pubsub::{Addressee, Pushes};
 use crate::resp::{Cursor, Reply};
+use crate::script::running;
 use crate::session::{Letter, Session, Turn};
 use crate::sync::lock;
 
@@ -68,13 +68,16 @@ impl Worker {
                 batch.unfinished_parts.load(Acquire) == 0 && !batch.awaits_sorting.load(Acquire)
             });
             self.deliver_mail(recipient);
-            let Some(mut batch) = self.in_flight.pop_front_if(|_| finished) else { return };
+            let Some(mut batch) = self.in_flight.pop_front_if(|_| finished) else { break };
             self.deliver_batch(&batch, recipient);
             // A core that has just finished a part may not have let go yet; then it frees the batch.
             if let Some(contents) = Arc::get_mut(&mut batch) {
                 contents.clear();
                 self.spare.push(batch);
             }
+        }
+        if let Some(kind) = running::busy() {
+            self.answer_held_up(recipient, &kind.busy_error());
         }
     }
 
@@ -87,6 +90,10 @@ impl Worker {
 
         for (index, share) in batch.shares.iter().enumerate() {
             let ops = &batch.ops[share.ops.clone()];
+            if share.answered.load(Relaxed) {
+                merge(batch, ops, &mut readers, &mut Reply::default());
+                continue;
+            }
             let outbox = recipient.outbox(&share.session);
             let start = outbox.mark();
             let last = merge(batch, ops, &mut readers, outbox);

@@ -3,12 +3,14 @@
 
 mod batch;
 mod blocking;
+mod busy;
 mod chore;
 mod deliver;
 mod gate;
 mod log;
 mod manner;
 mod order;
+mod pausable;
 mod plan;
 mod post;
 mod prefetch;

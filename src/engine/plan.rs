@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Worker;
 use super::batch::{Batch, NO_SHARD, Op, Share, Task};
 use super::manner::{self, Manner};
-use crate::command::{Command, Flags, Gather, Handler, Reach, table};
+use crate::command::{Categories, Command, Flags, Gather, Handler, Reach, table};
 use crate::resp::{Error, Parsed, Parser, Reply};
+use crate::script::running;
 use crate::session::{Session, SessionFlags};
 use crate::value::Key;
 
@@ -50,7 +51,13 @@ impl Worker {
         let max_bulk = self.config().proto_max_bulk_len;
         let (mut commands, mut spanning) = (0, Vec::new());
         let mut most_ops = SHARE_OPS;
+        let is_held_up = self.is_held_up(session);
         let fed = loop {
+            if is_held_up {
+                // An empty share, whose delivery will release the connection.
+                self.open.write(|_| ());
+                break Fed::Held;
+            }
             if session.flags().intersects(SessionFlags::CLOSING) {
                 break Fed::Closing;
             }
@@ -90,8 +97,9 @@ impl Worker {
             session.activity.commands.add(commands);
             self.engine.desks[self.core].commands.fetch_add(commands, Relaxed);
             let (session, holds) = (Arc::clone(session), fed == Fed::Held);
-            let (wrote, manner) = (false.into(), Manner::default());
-            self.open.shares.push(Share { session, ops, holds, spanning, wrote, manner });
+            let (wrote, answered) = Default::default();
+            let manner = Manner::default();
+            self.open.shares.push(Share { session, ops, holds, spanning, wrote, answered, manner });
         }
         (fed, shared)
     }
@@ -123,7 +131,9 @@ impl Worker {
     /// Why the server's state rules a command out, if it does. EXEC asks again.
     #[inline]
     pub(super) fn refusal(&mut self, command: &Command) -> Option<Error> {
-        self.engine.refusal(command, self.executor.config.get(&self.engine))
+        let busy = || running::busy().filter(|_| !command.flags.contains(Flags::ALLOW_BUSY));
+        let refusal = self.engine.refusal(command, self.executor.config.get(&self.engine));
+        refusal.or_else(|| Some(busy()?.busy_error()))
     }
 
     #[inline]
@@ -269,6 +279,7 @@ impl Batch {
         }
         if everywhere {
             self.lent.fill(true);
+            self.has_script |= command.categories.contains(Categories::SCRIPTING);
             op.shard = 0;
         }
         everywhere || keys > 0

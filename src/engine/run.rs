@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 use super::batch::{Batch, Job, Op, Output, Part, Task};
 use super::log::Merged;
 use super::order::{Gathering, Runner};
+use super::pausable::{Pausable, Shards};
 use super::prefetch::{Prefetcher, STRIDE};
 use super::{CachedConfig, Engine};
 use crate::command::{Blocking, Call, Command, Flags, Host, Terms};
 use crate::keyspace::{Cause, Keyspace, Shard};
-
 use crate::resp::{Args, Reply};
 use crate::session::{Notice, Session, SessionFlags, Turn, Wait};
 use crate::sync::lock;
@@ -26,16 +26,19 @@ const TURN_BUDGET: Duration = Duration::from_micros(500);
 
 pub(super) struct Executor {
     pub engine: Arc<Engine>,
-    host: Arc<dyn Host>,
-    core: usize,
+    pub host: Arc<dyn Host>,
+    pub core: usize,
     pub config: CachedConfig,
     pub keys: Keyspace,
     merged: Merged,
     /// Time given to all jobs in this turn, and to other cores' shards.
-    spent: Duration,
+    pub spent: Duration,
     spent_as_guest: Duration,
     /// The server has nothing to do but the batch just submitted.
     pub alone: bool,
+    /// Where jobs with scripts run, from the first on.
+    pub scripts: Option<Pausable>,
+    pub is_paused: bool,
 }
 
 impl Runner<Box<Shard>, Job> for Executor {
@@ -58,7 +61,17 @@ impl Runner<Box<Shard>, Job> for Executor {
         (part.shard_count > 1).then_some((&part.gathering, part.shard_count))
     }
 
-    fn run(&mut self, job: Job, shards: &mut Vec<(usize, Box<Shard>)>) {
+    fn run(&mut self, job: Job, shards: &mut Shards) {
+        if job.batch.has_script {
+            self.run_pausably(job, shards)
+        } else {
+            self.run_job(job, shards)
+        }
+    }
+}
+
+impl Executor {
+    pub fn run_job(&mut self, job: Job, shards: &mut Shards) {
         let started = Instant::now();
         let ids: SmallVec<[usize; 8]> = shards.iter().map(|(id, _)| *id).collect();
         shards.drain(..).for_each(|(_, shard)| self.keys.attach(shard));
@@ -77,9 +90,7 @@ impl Runner<Box<Shard>, Job> for Executor {
             self.engine.doorbell(sender).ring();
         }
     }
-}
 
-impl Executor {
     pub fn new(engine: Arc<Engine>, host: Arc<dyn Host>, core: usize) -> Self {
         let (config, keys) = (CachedConfig::new(&engine), Keyspace::new(engine.shards()));
         let (spent, spent_as_guest) = Default::default();
@@ -93,6 +104,8 @@ impl Executor {
             spent,
             spent_as_guest,
             alone: false,
+            scripts: None,
+            is_paused: false,
         }
     }
 
@@ -161,6 +174,9 @@ impl Executor {
         self.keys.set_cause(Cause { position, unit: op.unit() });
         let Some(command) = op.command else { return self.run_bare(batch, op) };
         let share = &batch.shares[op.share as usize];
+        if share.answered.load(Relaxed) {
+            return self.skip_op(batch, op, output);
+        }
         let session = &share.session;
         self.keys.set_reader(share.manner.tracked.then_some(session.id));
         output.replies.protocol = op.protocol;

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::batch::{Batch, Job};
 use super::{Engine, Worker};
+use crate::script::running;
 
 /// A batch this long is submitted without waiting for the turn to end, while it is still in cache.
 const FULL_OPS: usize = 512;
@@ -15,7 +16,8 @@ const MAX_IN_FLIGHT: usize = 16;
 impl Worker {
     /// Whether `feed` may be called.
     pub fn has_room(&self) -> bool {
-        self.in_flight.len() < MAX_IN_FLIGHT && !self.engine.log.is_congested()
+        (self.in_flight.len() < MAX_IN_FLIGHT || running::busy().is_some())
+            && !self.engine.log.is_congested()
     }
 
     pub fn is_full(&self) -> bool {

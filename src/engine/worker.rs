@@ -76,6 +76,7 @@ impl Worker {
         self.clock = clock;
         self.executor.begin_turn();
         if self.engine.doorbell(self.core).answer() {
+            self.executor.resume_script();
             self.drive(self.core);
         }
     }

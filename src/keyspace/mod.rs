@@ -30,7 +30,7 @@ pub use table::{Entry, Stored, Table};
 
 use crate::pubsub::Mail;
 use crate::resp::Error;
-use crate::session::{Letter, Notice, Session};
+use crate::session::{Letter, Notice, Session, Turn};
 use crate::value::{Key, Str};
 
 pub struct Keyspace {
@@ -128,6 +128,11 @@ impl Keyspace {
 
     pub fn ticket(&self) -> u64 {
         self.round.ticket
+    }
+
+    /// The running command's place in the order.
+    pub fn turn(&self) -> Turn {
+        Turn { ticket: self.round.ticket, position: self.round.cause.position }
     }
 
     pub fn begin_batch(&mut self, ticket: u64, now_ms: i64, logging: bool) {

@@ -125,7 +125,7 @@ impl<'r, 'c> Run<'r, 'c> {
             self.become_busy();
         }
         if !self.running.is_killed() {
-            self.caller.host.yield_while_busy();
+            self.caller.host.yield_while_busy(self.caller.keys.turn());
         }
         if self.running.is_killed() { Err(KILLED) } else { Ok(()) }
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Instant;
 
 use crate::resp::{ArgStore, Error};
+use crate::session::Turn;
 use crate::sync::lock;
 
 const FUNCTION: u8 = 1;
@@ -15,6 +16,8 @@ const KILLED: u8 = 1 << 3;
 /// One word, so that a kill and a script's first write cannot both succeed.
 static STATE: AtomicU8 = AtomicU8::new(0);
 static OVERRUN: Mutex<Option<Overrun>> = Mutex::new(None);
+/// The busy script's place in the order. It cannot end while this is locked.
+static HOLDING_UP: Mutex<Option<Turn>> = Mutex::new(None);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -53,6 +56,17 @@ pub fn busy() -> Option<Kind> {
 
 pub fn overrun() -> Option<Overrun> {
     lock(&OVERRUN).clone()
+}
+
+/// Notes that everything after `turn` waits for the busy script. Returns whether that is news.
+pub fn hold_up(turn: Turn) -> bool {
+    lock(&HOLDING_UP).replace(turn).is_none()
+}
+
+/// Calls `act` with that turn, and keeps the script from ending meanwhile.
+pub fn while_holding_up<T>(act: impl FnOnce(Turn) -> T) -> Option<T> {
+    let turn = lock(&HOLDING_UP);
+    turn.map(act)
 }
 
 /// Asks the busy script to stop. As in Redis, one that is still within its time is out of reach.
@@ -116,6 +130,7 @@ impl Drop for Running {
         if self.busy {
             STATE.store(0, Relaxed);
             *lock(&OVERRUN) = None;
+            *lock(&HOLDING_UP) = None;
         }
     }
 }

@@ -5,10 +5,12 @@ mod support;
 
 mod aof;
 mod blocking;
+mod busy;
 mod cases;
 mod config;
 mod expiry;
 mod introspection;
+mod linearizability;
 mod migrate;
 mod ordering;
 mod protocol;
@@ -18,3 +20,4 @@ mod scripting;
 mod snapshots;
 mod startup;
 mod tracking;
+mod transactions;

@@ -257,7 +257,7 @@ impl Engine {
         self.ring_all();
     }
 
-    fn ring_all(&self) {
+    pub(super) fn ring_all(&self) {
         (0..self.shards()).for_each(|core| self.doorbell(core).ring());
     }
 

@@ -40,7 +40,8 @@ pub trait Runner<S, J> {
     /// Where the job's shards meet and how many they are, if it needs more than one.
     fn gathering(job: &J) -> Option<(&Gathering<S>, usize)>;
 
-    /// Runs a job. It is given the shards with their indexes, and leaves the same ones behind.
+    /// Runs a job. It is given the shards with their indexes, and leaves the same ones behind,
+    /// or none if it will `give_back` each later.
     fn run(&mut self, job: J, shards: &mut Vec<(usize, S)>);
 }
 
@@ -119,6 +120,12 @@ impl<S, J, N: Default> Inboxes<S, J, N> {
                 held.insert(at, (index, Some(shard)));
             }
         }
+    }
+
+    /// Puts to rest a shard that a runner kept, and leaves its jobs to its home core.
+    pub fn give_back(&self, index: usize, shard: S) {
+        lock(&self.0[index].inbox).resting = Some(shard);
+        self.doorbell(index).ring();
     }
 
     /// Takes the next job and the shard to run it on, or leaves the shard at rest.

@@ -36,6 +36,8 @@ struct World {
 struct Plan {
     lends: bool,
     runs_other_shards: bool,
+    /// Whether it keeps a lend's shards past the end of `run`, as a paused script does.
+    keeps: bool,
 }
 
 struct Core {
@@ -64,6 +66,9 @@ impl Runner<Shard, Job> for Core {
             self.world.histories.lock().unwrap()[*index].clone_from(shard);
         }
         let last_part = job.unfinished.fetch_sub(shards.len(), SeqCst) == shards.len();
+        if self.plan.keeps && job.lend.is_some() {
+            shards.drain(..).for_each(|(index, shard)| self.world.inboxes.give_back(index, shard));
+        }
         if last_part && self.world.finished.fetch_add(1, SeqCst) == 1 {
             self.world.inboxes.doorbell(1 - self.index).ring();
         }
@@ -121,7 +126,12 @@ fn check(plans: [Plan; 2]) {
 
 fn check_every_policy(lends: [bool; 2]) {
     for guests in [[false, false], [false, true], [true, false], [true, true]] {
-        check([0, 1].map(|core| Plan { lends: lends[core], runs_other_shards: guests[core] }));
+        let plan = |core: usize| Plan {
+            lends: lends[core],
+            runs_other_shards: guests[core],
+            keeps: false,
+        };
+        check([0, 1].map(plan));
     }
 }
 
@@ -138,4 +148,9 @@ fn a_lend_keeps_its_place_among_split_batches() {
 #[test]
 fn racing_lends_do_not_deadlock() {
     check_every_policy([true, true]);
+}
+
+#[test]
+fn shards_given_back_later_run_the_jobs_that_waited() {
+    check([true, false].map(|lends| Plan { lends, runs_other_shards: true, keeps: true }));
 }

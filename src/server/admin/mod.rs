@@ -14,10 +14,14 @@ use crate::command::{Call, Command, Host, Outcome, ServerCommand};
 use crate::config::{Config, SetError};
 use crate::keyspace::{Keyspace, Stats};
 use crate::resp::Error;
-use crate::session::Session;
+use crate::session::{Session, Turn};
 use crate::sync::lock;
 
 impl Host for Server {
+    fn yield_while_busy(&self, turn: Turn) {
+        self.engine.pause_script(turn);
+    }
+
     fn session(&self, id: u64) -> Option<Arc<Session>> {
         lock(&self.clients).get(id).cloned()
     }

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::thread;
 
+use crossbeam::channel::Sender;
+
 use crate::command::{Blocking, Call, Outcome};
 use crate::keyspace::Keyspace;
 use crate::persist::load::Options;
 use crate::persist::snapshot::Failure;
 use crate::persist::{Persistence, ShutdownOptions};
 use crate::resp::{Error, Reply};
+use crate::script::running;
 use crate::server::{Notice, Server};
 use crate::session::Session;
 use crate::value::Type;
@@ -145,12 +148,26 @@ pub fn shutdown(server: &Server, call: &mut Call) -> Outcome {
     if abort {
         return Err(Error::fixed("ERR No shutdown in progress."));
     }
+    if let Some(kind) = running::busy() {
+        // The script holds the shards, and what it has half done must not be saved.
+        if !no_save {
+            return Err(kind.busy_error());
+        }
+        exit(&server.main, "SHUTDOWN");
+    }
     server.shut_down(
         "SHUTDOWN",
         ShutdownOptions::new(save, no_save, force),
         Some(Waiter::new(call)),
     );
     Ok(())
+}
+
+fn exit(main: &Sender<Notice>, reason: &'static str) -> ! {
+    main.send(Notice::Exit(reason)).expect("the main thread is listening");
+    loop {
+        thread::park();
+    }
 }
 
 impl Server {
@@ -165,10 +182,7 @@ impl Server {
         let (persistence, main) = (Arc::clone(&self.persistence), self.main.clone());
         self.engine.request(0..self.engine.shards(), move |keys, _| {
             if persistence.prepare_to_exit(keys, options) {
-                main.send(Notice::Exit(reason)).expect("the main thread is listening");
-                loop {
-                    thread::park();
-                }
+                exit(&main, reason);
             }
             log::warn!("Not exiting on {reason}, because the data is not saved");
             let refusal = Error::fixed("ERR Errors trying to SHUTDOWN. Check logs.");
