@@ -23,6 +23,7 @@ mod pools;
 mod round;
 mod spec;
 mod template;
+mod transaction;
 
 use std::collections::BTreeSet;
 use std::env;

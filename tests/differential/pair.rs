@@ -9,6 +9,7 @@ use crate::notifications::Listener;
 use crate::round::{Round, Step, command_line};
 use crate::support::{Client, Reply, Server, encode, words};
 use crate::template::Args;
+use crate::transaction;
 
 const SHRINK_TIME: Duration = Duration::from_secs(10);
 const DATABASES: usize = 16;
@@ -213,12 +214,16 @@ fn exact(line: &str) -> Step {
     Step::single(words(line), Check::Exact)
 }
 
-/// Gets one reply per command. This alone knows how commands travel, here as one pipeline.
+/// Gets one reply per command. This alone knows how commands travel: as one pipeline or transaction.
 fn deliver(client: &mut Client, steps: &[Step]) -> io::Result<Vec<Reply>> {
     if let [scan] = steps
         && scan.is_scan()
     {
         return Ok(vec![client.try_scan(&scan.commands[0].args)?]);
+    }
+    if let Some(opening) = steps.last().and_then(|step| step.transaction) {
+        let requests: Vec<_> = steps.iter().flat_map(Step::requests).collect();
+        return transaction::deliver(client, opening, &requests);
     }
     let requests: Vec<_> =
         steps.iter().flat_map(Step::requests).map(|args| encode(&args)).collect();

@@ -9,6 +9,7 @@ use crate::families::{COMMON, Family};
 use crate::spec::{Command, Spec};
 use crate::support::quote;
 use crate::template::{Args, expand};
+use crate::transaction::OPENINGS;
 
 const STEPS: usize = 200;
 
@@ -34,11 +35,18 @@ pub struct Step {
     pub ends_pipeline: bool,
     /// The script that is to call the commands, if one is.
     pub script: Option<&'static str>,
+    /// If the step ends a pipeline, the commands that make all of that a transaction.
+    pub transaction: Option<&'static [&'static str]>,
 }
 
 impl Step {
     pub fn single(args: Args, check: Check) -> Self {
-        Self { commands: vec![Command { args, check }], ends_pipeline: false, script: None }
+        Self {
+            commands: vec![Command { args, check }],
+            ends_pipeline: false,
+            script: None,
+            transaction: None,
+        }
     }
 
     /// What is sent for each command.
@@ -67,6 +75,7 @@ impl Round {
         let focus_percent = rng.choice([40, 80, 85]).unwrap();
         let mean_pipeline = rng.choice([1, 4, 16, 64]).unwrap();
         let script_percent = rng.choice([0, 0, 30, 90]).unwrap();
+        let transaction_percent = rng.choice([0, 0, 30, 90]).unwrap();
         let step = |serial| {
             let specs = match rng.u8(..100) {
                 roll if roll < focus_percent => focus.specs,
@@ -75,7 +84,8 @@ impl Round {
             };
             let commands = weighted_choice(specs, rng).generate(serial, rng);
             let script = rng.choice(SCRIPTS).filter(|_| rng.u8(..100) < script_percent);
-            Step { commands, script, ends_pipeline: rng.u8(..mean_pipeline) == 0 }
+            let transaction = rng.choice(OPENINGS).filter(|_| rng.u8(..100) < transaction_percent);
+            Step { commands, script, transaction, ends_pipeline: rng.u8(..mean_pipeline) == 0 }
         };
         Self { setup, steps: (0..STEPS).map(step).collect() }
     }
@@ -99,7 +109,12 @@ pub fn command_line(args: &Args) -> String {
 
 impl fmt::Display for Round {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let mut commands = self.setup.iter().chain(&self.steps).flat_map(Step::requests);
-        commands.try_for_each(|args| writeln!(out, "{}", command_line(&args)))
+        for step in self.setup.iter().chain(&self.steps) {
+            step.requests().try_for_each(|args| writeln!(out, "{}", command_line(&args)))?;
+            if let Some(opening) = step.transaction {
+                writeln!(out, "# a pipeline that ends here is sent after {opening:?}")?;
+            }
+        }
+        Ok(())
     }
 }

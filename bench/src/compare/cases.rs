@@ -103,6 +103,10 @@ const MSET: &[&str] = &["MSET k:{rand} {value} k:{rand} {value} k:{rand} {value}
 const COPY_BY_SCRIPT: &[&str] =
     &["EVAL \"return redis.call('SET', KEYS[2], redis.call('GET', KEYS[1]))\" \
                          2 k:{rand} k:{rand}"];
+const TRANSACTION: &[&str] =
+    &["MULTI", "SET k:{rand} {value}", "GET k:{rand}", "SET k:{rand} {value}", "EXEC"];
+const MOVE: &[&str] =
+    &["LPUSH k:{rand} {value}", "LMOVE k:{same} k:{rand} RIGHT LEFT", "RPOP k:{same}"];
 const TWICE: &[f64] = &[2.0, 2.0];
 const HALF_AGAIN: &[f64] = &[1.5, 1.5];
 
@@ -121,6 +125,8 @@ pub const SPEED: &[(Dataset, &[Workload])] = &[
         },
         workload("strings/mget10-p4", MGET, 4, &[2.0, 1.5]),
         workload("strings/mset10-p4", MSET, 4, &[2.0, 1.5]),
+        workload("transactions/multi-p16", TRANSACTION, 16 * TRANSACTION.len(), &[1.5, 1.5]),
+        workload("transactions/multi-unpipelined", TRANSACTION, TRANSACTION.len(), &[1.0, 1.0]),
         workload("scripts/two-keys-p16", COPY_BY_SCRIPT, 16, &[1.2, 1.2]),
         workload("scripts/two-keys-unpipelined", COPY_BY_SCRIPT, 1, &[1.0, 1.0]),
         redis_benchmark("redis-benchmark/get", GET_KEY),
@@ -132,6 +138,8 @@ pub const SPEED: &[(Dataset, &[Workload])] = &[
     ]),
     (LISTS, &[
         workload("collections/lpush-rpop", &["LPUSH k:{rand} {value}", "RPOP k:{same}"], 16, TWICE),
+        workload("transactions/lmove-p16", MOVE, 16, &[1.2, 1.2]),
+        workload("transactions/lmove-unpipelined", MOVE, 1, &[1.0, 1.0]),
         workload("collections/lrange100", &["LRANGE k:{rand} 0 99"], 16, TWICE),
     ]),
     (HASHES, &[
