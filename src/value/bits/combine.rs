@@ -22,60 +22,61 @@ pub enum Operator {
 }
 
 impl Operator {
-    /// The result is as long as the longest source, and there must be at least one.
+    /// The result is as long as the longest source. An operator that tells the first source from
+    /// the others needs two, and any other needs one.
     pub fn apply(self, sources: &[&[u8]]) -> Vec<u8> {
         let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
+        // These two take the union of the others first.
+        let seed = usize::from(matches!(self, Self::OnlyOthers | Self::FirstAndOther));
         let mut result = Vec::with_capacity(len);
         for start in (0..len).step_by(BLOCK) {
+            result.extend_from_slice(part(sources[seed], start));
             result.resize(len.min(start + BLOCK), 0);
-            fill_block(self, &mut result[start..], sources, start);
+            finish_block(self, &mut result[start..], sources, start);
         }
         result
     }
 }
 
-/// `block` starts as zeros, and is the part of the result from `start`.
+/// What a source has of the block that begins at `start`.
+#[inline(always)]
+fn part(source: &[u8], start: usize) -> &[u8] {
+    source.get(start..source.len().min(start + BLOCK)).unwrap_or_default()
+}
+
+/// `block` is the result from `start`, and holds the seed's part of it.
 #[multiversion(targets = "simd")]
-fn fill_block(operator: Operator, block: &mut [u8], sources: &[&[u8]], start: usize) {
-    let mut parts = sources.iter().map(|source| source.get(start..).unwrap_or_default());
-    let first = parts.next().expect("there is a source");
+fn finish_block(operator: Operator, block: &mut [u8], sources: &[&[u8]], start: usize) {
+    let others = sources[1..].iter().map(|source| part(source, start));
     match operator {
-        Operator::And => {
-            blend(block, first, |_, byte| byte);
-            for part in parts {
-                intersect(block, part);
-            }
-        }
-        Operator::Not => blend(block, first, |_, byte| !byte),
-        Operator::Xor => {
-            for part in parts.chain([first]) {
-                blend(block, part, |odd, byte| odd ^ byte);
-            }
-        }
+        Operator::Not => block.iter_mut().for_each(|byte| *byte = !*byte),
         Operator::ExactlyOne => {
             let mut repeated = [0; BLOCK];
-            for part in parts.chain([first]) {
-                for ((seen, repeated), byte) in block.iter_mut().zip(&mut repeated).zip(part) {
+            for other in others {
+                for ((seen, repeated), byte) in block.iter_mut().zip(&mut repeated).zip(other) {
                     *repeated |= *seen & byte;
                     *seen |= byte;
                 }
             }
             blend(block, &repeated, |seen, repeated| seen & !repeated);
         }
-        Operator::OnlyFirst => {
-            blend(block, first, |_, byte| byte);
-            for part in parts {
-                blend(block, part, |kept, byte| kept & !byte);
+        Operator::OnlyOthers | Operator::FirstAndOther => {
+            for other in others.skip(1) {
+                blend(block, other, |union, byte| union | byte);
+            }
+            match part(sources[0], start) {
+                first if operator == Operator::FirstAndOther => intersect(block, first),
+                first => blend(block, first, |union, byte| union & !byte),
             }
         }
-        Operator::Or | Operator::OnlyOthers | Operator::FirstAndOther => {
-            for part in parts {
-                blend(block, part, |others, byte| others | byte);
-            }
-            match operator {
-                Operator::Or => blend(block, first, |others, byte| others | byte),
-                Operator::OnlyOthers => blend(block, first, |others, byte| others & !byte),
-                _ => intersect(block, first),
+        Operator::And | Operator::Or | Operator::Xor | Operator::OnlyFirst => {
+            for other in others {
+                match operator {
+                    Operator::And => intersect(block, other),
+                    Operator::Or => blend(block, other, |union, byte| union | byte),
+                    Operator::Xor => blend(block, other, |odd, byte| odd ^ byte),
+                    _ => blend(block, other, |kept, byte| kept & !byte),
+                }
             }
         }
     }
