@@ -183,7 +183,9 @@ impl Entry {
     pub(super) fn shape(&self) -> Shape {
         // SAFETY: every block has a header, which `set_shape` filled from a real shape.
         unsafe {
-            let bits = u32::from_le_bytes(self.at(0).cast::<[u8; 4]>().read()) as usize;
+            // A wider load would overlap the clock, and stall behind the store that just set it.
+            let [low, middle, high] = self.at(0).cast::<[u8; CLOCK_AT]>().read();
+            let bits = u32::from_le_bytes([low, middle, high, 0]) as usize;
             let timed = bits & 1 << 4 != 0;
             let mut key_len = bits >> 6 & LONG_KEY;
             if key_len == LONG_KEY {
