@@ -95,7 +95,7 @@ impl<'a> Call<'a> {
     }
 
     /// Runs a per-key command on just the key at index `at`, and says whether that counted.
-    #[inline]
+    #[inline(always)]
     pub fn run_piece(&mut self, at: usize) -> bool {
         let Handler::PerKey(each, _) = self.command.handler else {
             unreachable!("only per-key commands are split");
@@ -132,7 +132,7 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&self, index: usize) -> Key<'a> {
         let bytes = self.args.at(index);
         if index == self.hashed.0 { Key { bytes, hash: self.hashed.1 } } else { Key::new(bytes) }
@@ -156,7 +156,7 @@ impl<'a> Call<'a> {
     }
 
     /// An argument as a string value; a large one is not copied.
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, index: usize) -> Value<'a> {
         match self.args.shared(index) {
             Some(bytes) => Value::Blob(bytes.clone().into()),

@@ -133,12 +133,19 @@ impl Table {
     #[inline(always)]
     fn find(&self, name: &[u8]) -> Option<&Command> {
         let wanted = signature(name);
-        probe(wanted)
-            .map(|slot| self.index[slot])
-            .take_while(|&(signature, _)| signature != 0)
-            .filter(|&(signature, _)| signature == wanted)
-            .map(|(_, id)| &self.commands[id as usize])
-            .find(|command| name.len() <= 7 || command.name.as_bytes().eq_ignore_ascii_case(name))
+        for slot in probe(wanted) {
+            let (signature, id) = self.index[slot];
+            if signature == 0 {
+                break;
+            }
+            let command = &self.commands[id as usize];
+            if signature == wanted
+                && (name.len() <= 7 || command.name.as_bytes().eq_ignore_ascii_case(name))
+            {
+                return Some(command);
+            }
+        }
+        None
     }
 }
 

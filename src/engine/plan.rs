@@ -105,7 +105,7 @@ impl Worker {
     }
 
     /// Makes an op of the request just parsed, or refuses it.
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, session: &Session, first_arg: usize) -> Option<Op> {
         let args = self.open.args.args(first_arg..self.open.args.len());
         match table::resolve(args).and_then(|command| self.check(session, command)) {
@@ -136,7 +136,7 @@ impl Worker {
         refusal.or_else(|| Some(busy()?.busy_error()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(
         &mut self,
         session: &Session,

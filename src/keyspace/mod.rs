@@ -156,7 +156,7 @@ impl Keyspace {
         self.round.touch = touch;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read<'a, T: Stored>(&'a mut self, key: Key<'a>) -> Result<Option<&'a T>, Error> {
         self.open(key, Access::Read).into_ref()
     }
@@ -166,7 +166,7 @@ impl Keyspace {
         self.open(key, Access::Read).into_string()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write<'a>(&'a mut self, key: Key<'a>) -> Slot<'a> {
         self.open(key, Access::Write)
     }

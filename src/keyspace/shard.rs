@@ -106,7 +106,7 @@ impl Shard {
             table.remove(place);
         }
         let place = table.insert(key, value, deadline);
-        table.touch(place, now_ms);
+        table.dict().at(place).touch(now_ms);
         old.is_some()
     }
 

@@ -41,26 +41,31 @@ impl Keyspace {
         let index = Key::shard_of(key.hash, self.shards.len());
         let shard = self.shards[index].as_mut().expect("the command declared this key");
         let (db, round) = (&mut shard.dbs[self.round.db], &mut self.round);
-        let place = db.table.dict().find(key);
+        let (place, entry) = db.table.dict().find_with_item(key).unzip();
+        let expired = entry.is_some_and(|entry| entry.is_expired(round.expiry_ms()));
+        if let Some(entry) = entry
+            && matches!(access, Access::Read | Access::Write)
+            && round.touch
+        {
+            entry.touch(round.now_ms);
+        }
         let mut slot = Slot { key, place, db, stats: &mut shard.stats, round };
-        if slot.entry().is_some_and(|entry| entry.is_expired(slot.round.expiry_ms())) {
-            slot.expire();
+        if expired {
+            slot = slot.expired();
         }
         if matches!(access, Access::Read | Access::Inspect | Access::Describe) {
             slot.stats.hits += u64::from(slot.exists());
             slot.stats.misses += u64::from(!slot.exists());
             if !slot.exists() && access != Access::Describe {
-                slot.notify(Event::Miss);
+                slot = slot.missed();
             }
         }
-        if matches!(access, Access::Read | Access::Write) && slot.round.touch {
-            slot.touch();
-        }
+
         slot
     }
 }
 
-#[inline]
+#[inline(always)]
 fn typed<'a, T>(
     entry: Option<&'a Entry>,
     view: impl FnOnce(&'a Entry) -> Option<T>,
@@ -74,32 +79,32 @@ impl<'a> Slot<'a> {
         self.place.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn entry(&self) -> Option<&Entry> {
         self.place.map(|place| self.db.table.dict().at(place))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn into_entry(self) -> Option<&'a Entry> {
         self.place.map(|place| self.db.table.dict().at(place))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string(&self) -> Result<Option<Str<'_>>, Error> {
         typed(self.entry(), Entry::string)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn into_string(self) -> Result<Option<Str<'a>>, Error> {
         typed(self.into_entry(), Entry::string)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get<T: Stored>(&self) -> Result<Option<&T>, Error> {
         typed(self.entry(), Entry::get)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn into_ref<T: Stored>(self) -> Result<Option<&'a T>, Error> {
         typed(self.into_entry(), Entry::get)
     }
@@ -111,20 +116,31 @@ impl<'a> Slot<'a> {
 
     #[inline]
     pub fn touch(&mut self) {
-        if let Some(place) = self.place {
-            self.db.table.touch(place, self.round.now_ms);
-        }
+        self.entry().inspect(|entry| entry.touch(self.round.now_ms));
     }
 
     /// Gives the key the history of use that it had in a file or on another server.
     pub fn set_usage(&mut self, usage: crate::rdb::Usage) {
-        if let (Some(place), crate::rdb::Usage::IdleSeconds(idle)) = (self.place, usage) {
-            self.db.table.touch(place, self.round.now_ms - i64::from(idle as u32) * 1000);
+        if let (Some(entry), crate::rdb::Usage::IdleSeconds(idle)) = (self.entry(), usage) {
+            entry.touch(self.round.now_ms - i64::from(idle as u32) * 1000);
         }
     }
 
+    // These two take the slot by value, so that a hit can keep it in registers.
+    #[cold]
+    fn expired(mut self) -> Self {
+        self.expire();
+        self
+    }
+
+    #[inline(never)]
+    fn missed(mut self) -> Self {
+        self.notify(Event::Miss);
+        self
+    }
+
     /// The table, just before this key changes in it.
-    #[inline]
+    #[inline(always)]
     fn table_mut(&mut self) -> &mut Table {
         if let Some(place) = self.place {
             self.db.table.preserve(place);
@@ -161,7 +177,7 @@ impl<'a> Slot<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(&mut self, value: Value, deadline: Option<i64>) {
         let key = self.key;
         if let Some(records) = value.view().records() {
@@ -178,7 +194,7 @@ impl<'a> Slot<'a> {
     }
 
     /// Gives the key this value and deadline, whatever it held.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, value: Value, deadline: Option<i64>, event: Event) {
         let old = self.type_if_heard();
         self.store_anew(value, deadline);
@@ -202,7 +218,7 @@ impl<'a> Slot<'a> {
         self.notify_overwritten(old);
     }
 
-    #[inline]
+    #[inline(always)]
     fn store_anew(&mut self, value: Value, deadline: Option<i64>) {
         if !self.exists() {
             self.notify(Event::New);
@@ -385,14 +401,14 @@ impl<'a, T: Stored> Edit<'a, T> {
 impl<T: Stored> Deref for Edit<'_, T> {
     type Target = T;
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &T {
         self.slot.entry().and_then(Entry::get).expect("the type was checked")
     }
 }
 
 impl<T: Stored> DerefMut for Edit<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         let place = self.slot.present();
         self.slot.table_mut().get_mut(place).expect("the type was checked")

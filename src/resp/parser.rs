@@ -63,7 +63,7 @@ struct LargeArg {
 
 impl Parser {
     /// Takes one request from the front of `input`.
-    #[inline]
+    #[inline(always)]
     pub fn parse(
         &mut self,
         input: &mut &[u8],

@@ -111,7 +111,7 @@ impl Reply {
         if value { self.either(b":1\r\n", b"#t\r\n") } else { self.either(b":0\r\n", b"#f\r\n") }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
         let bytes = bytes.as_ref();
         self.header(b'$', bytes.len() as i64);

@@ -179,7 +179,7 @@ impl Entry {
         self.0.as_ptr().wrapping_add(offset)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn shape(&self) -> Shape {
         // SAFETY: every block has a header, which `set_shape` filled from a real shape.
         unsafe {
@@ -256,7 +256,7 @@ impl Entry {
     ///
     /// # Safety
     /// The entry came from `slab`, `kept` fits both payloads, and the caller writes the rest.
-    #[inline]
+    #[inline(always)]
     unsafe fn reshape(&mut self, slab: &mut Slab, shape: Shape, kept: usize) {
         let old = self.shape();
         let same_block = Slab::block_size(old.len()) == Slab::block_size(shape.len());
@@ -275,7 +275,7 @@ impl Entry {
 
     /// # Safety
     /// The entry came from `slab`.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn replace(&mut self, slab: &mut Slab, value: Value, timed: bool) {
         let shape = Shape::new(self.shape().key_len, &value, timed, self.shape().epoch);
         // SAFETY: the old payload is given up first, and the new shape is this value's.
@@ -368,7 +368,7 @@ impl Entry {
         (self.shape().kind == T::KIND).then(|| unsafe { &mut *self.payload() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string(&self) -> Option<Str<'_>> {
         let shape = self.shape();
         let inline = self.at(shape.key_at() + shape.key_len);
@@ -497,9 +497,9 @@ impl Entry {
     }
 
     #[inline]
-    pub(super) fn touch(&mut self, now_ms: i64) {
+    pub fn touch(&self, now_ms: i64) {
         let clock = ((now_ms / 1000) as u32).to_le_bytes();
-        // SAFETY: every block has a header.
+        // SAFETY: every block has a header, no reference covers it, and an entry is not `Sync`.
         unsafe { self.at(CLOCK_AT).copy_from_nonoverlapping(clock.as_ptr(), HEADER_LEN - CLOCK_AT) }
     }
 }

@@ -42,7 +42,7 @@ pub struct Table {
 unsafe impl Send for Table {}
 
 /// Long strings live outside their entries.
-#[inline]
+#[inline(always)]
 fn storable(value: Value) -> Value {
     match value {
         Value::Text(text) | Value::EditedText(text) if text.len() > MAX_INLINE => {
@@ -52,7 +52,7 @@ fn storable(value: Value) -> Value {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn needs_timer(value: &Value, deadline: Option<i64>) -> bool {
     deadline.is_some() || matches!(value, Value::Hash(hash) if hash.next_deadline().is_some())
 }
@@ -89,11 +89,6 @@ impl Table {
         entry.memory(samples) + SLOT_SHARE + entry.timer_index().map_or(0, |_| Timers::ITEM_SIZE)
     }
 
-    #[inline]
-    pub fn touch(&mut self, place: Place, now_ms: i64) {
-        self.dict.at_mut(place).touch(now_ms);
-    }
-
     /// Change a hash's field deadlines only between `unschedule` and `reschedule`.
     #[inline]
     pub fn get_mut<T: Stored>(&mut self, place: Place) -> Option<&mut T> {
@@ -114,7 +109,7 @@ impl Table {
     }
 
     /// Rebuilds an entry, which may move it or add or drop its timer, and gives it `deadline`.
-    #[inline]
+    #[inline(always)]
     fn rebuild(
         &mut self,
         place: Place,
@@ -152,7 +147,7 @@ impl Table {
         self.deadline_sum += i128::from(new.unwrap_or(0)) - i128::from(old.unwrap_or(0));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn replace(&mut self, place: Place, value: Value, deadline: Option<i64>) {
         let (timed, value) = (needs_timer(&value, deadline), storable(value));
         self.unschedule(place);

@@ -86,7 +86,7 @@ impl<T: Keyed> Dict<T> {
         (u64::from(position) >> (32 - self.depth)) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     fn segment_for(&self, hash: u64) -> usize {
         self.directory[self.slot_at(Key::position_of(hash))] as usize
     }
@@ -100,6 +100,11 @@ impl<T: Keyed> Dict<T> {
         self.find_by(key.hash, |item| item.key() == key.bytes)
     }
 
+    #[inline(always)]
+    pub fn find_with_item(&self, key: Key) -> Option<(Place, &T)> {
+        self.find(key).map(|place| (place, self.at(place)))
+    }
+
     /// Finds an item by its key's hash. `is_wanted` may also be shown items with other hashes.
     #[inline(always)]
     pub fn find_by(&self, hash: u64, is_wanted: impl FnMut(&T) -> bool) -> Option<Place> {
@@ -108,14 +113,14 @@ impl<T: Keyed> Dict<T> {
         Some(Place { segment: segment as u32, bucket: bucket as u32 })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, place: Place) -> &T {
         let table = &self.segments[place.segment as usize].table;
         table.get_bucket(place.bucket as usize).expect("a place outlived its item")
     }
 
     /// The item must keep its key.
-    #[inline]
+    #[inline(always)]
     pub fn at_mut(&mut self, place: Place) -> &mut T {
         if self.export.exists() {
             self.before_change(place);
