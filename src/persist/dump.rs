@@ -92,6 +92,10 @@ impl ShutdownOptions {
     pub fn new(save: bool, no_save: bool, force: bool) -> Self {
         Self { save: (save || no_save).then_some(save), force }
     }
+
+    fn wants_save(self, config: &Config) -> bool {
+        self.save.unwrap_or(!config.save.0.is_empty())
+    }
 }
 
 impl Persistence {
@@ -215,20 +219,29 @@ impl Persistence {
         self.load_functions(&aux, options.replace)
     }
 
+    fn is_held_by_first_rewrite(&self, options: ShutdownOptions) -> bool {
+        let is_starting_aof = self.engine.config().appendonly && !self.aof.state().is_whole;
+        is_starting_aof && !options.force && !self.engine.gate.is_loading()
+    }
+
+    /// As `prepare_to_exit`, for when the shards cannot be had. It refuses if a save is wanted.
+    pub fn prepare_to_exit_unsaved(&self, options: ShutdownOptions) -> bool {
+        self.aof.sync_now();
+        !options.wants_save(&self.engine.config()) && !self.is_held_by_first_rewrite(options)
+    }
+
     /// Does what must be done before the process ends, in a chore on every shard. Returns whether
     /// it may end.
     pub fn prepare_to_exit(&self, keys: &mut Keyspace, options: ShutdownOptions) -> bool {
-        let is_starting_aof = self.engine.config().appendonly && !self.aof.state().is_whole;
-        if is_starting_aof && !options.force && !self.engine.gate.is_loading() {
+        if self.is_held_by_first_rewrite(options) {
             log::warn!("Writing initial AOF, can't exit.");
             return false;
         }
         self.aof.sync_now();
         self.cancel_saves();
         self.snapshots.cancel_all();
-        let wants_save = options.save.unwrap_or(!self.engine.config().save.0.is_empty());
         // Saving what is half loaded would lose the rest.
-        if !wants_save || self.engine.gate.is_loading() {
+        if !options.wants_save(&self.engine.config()) || self.engine.gate.is_loading() {
             return true;
         }
         log::info!("Saving the final RDB snapshot before exiting");

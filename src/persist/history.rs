@@ -39,15 +39,27 @@ impl Position {
         fields.map(|(name, value)| (name.into(), value.into())).into()
     }
 
+    pub fn is_field(name: &[u8]) -> bool {
+        [ID, OFFSET].iter().any(|field| name.eq_ignore_ascii_case(field.as_bytes()))
+    }
+
     pub fn read<'a>(field: impl Fn(&str) -> Option<&'a [u8]>) -> Option<Self> {
         let text = |name| str::from_utf8(field(name)?).ok();
         let id = u128::from_str_radix(text(ID)?, 16).ok()?;
         Some(Self { id, offset: text(OFFSET)?.parse().ok()? })
     }
+}
 
-    /// The position of a dump, if there is one. A dump that another server wrote starts a history
-    /// that is named after its contents.
-    pub fn of_dump(path: &Path) -> anyhow::Result<Option<Self>> {
+#[derive(Clone, Copy)]
+pub struct DumpOrigin {
+    pub position: Position,
+    /// Another server wrote it, so it starts a history that is named after its contents.
+    pub is_foreign: bool,
+}
+
+impl DumpOrigin {
+    /// There is none if there is no dump.
+    pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
         let Some(file) = if_found(File::open(path), path)? else { return Ok(None) };
         Self::of_file(&file).map(Some).with_context(|| format!("cannot load {}", path.display()))
     }
@@ -58,13 +70,13 @@ impl Position {
         let fields = rdb::leading_fields(&ends);
         let field =
             |name: &str| fields.iter().find(|it| it.0 == name.as_bytes()).map(|it| &it.1[..]);
-        if let Some(position) = Self::read(field) {
-            return Ok(position);
+        if let Some(position) = Position::read(field) {
+            return Ok(Self { position, is_foreign: false });
         }
         // The start has the time of the save, and the end a checksum of all the rest.
         let mut tail = vec![0; len.min(HEAD_LEN) as usize];
         file.read_exact_at(&mut tail, len.saturating_sub(HEAD_LEN))?;
         ends.extend(tail.into_iter().chain(len.to_le_bytes()));
-        Ok(Self { id: xxh3_128(&ends), offset: 1 })
+        Ok(Self { position: Position { id: xxh3_128(&ends), offset: 1 }, is_foreign: true })
     }
 }

@@ -9,10 +9,9 @@ use anyhow::{Context, bail, ensure};
 use super::aof::Directory;
 use super::aof_format::TornTail;
 use super::claim::claim;
-use super::history::Position;
+use super::history::{DumpOrigin, Position};
 use super::snapshot::Aux;
 use super::{Persistence, dump, load};
-use crate::command::Host;
 use crate::config::Config;
 use crate::keyspace::Keyspace;
 
@@ -65,6 +64,12 @@ fn check_choice(
     bail!("{problem}. To load the dump, move {root} away; to load the AOF, {to_load_aof}")
 }
 
+/// Whether a dump could be from a server that took over an AOF of ours, which ends at `aof`. Beside
+/// an AOF that has never held data, it is a backup that was put there to be loaded.
+fn may_have_run_on(dump: DumpOrigin, aof: Position) -> bool {
+    dump.is_foreign && dump.position.id != aof.id && aof.offset > 0
+}
+
 fn cut_back(TornTail { file, whole }: &TornTail) -> anyhow::Result<()> {
     let cut = File::options().write(true).open(file).and_then(|file| {
         file.set_len(*whole)?;
@@ -77,20 +82,30 @@ fn cut_back(TornTail { file, whole }: &TornTail) -> anyhow::Result<()> {
 
 impl Persistence {
     /// Loads what the last run left. It waits for the cores, so call it from another thread.
-    pub fn recover(self: &Arc<Self>, host: &dyn Host) -> anyhow::Result<()> {
+    pub fn recover(self: &Arc<Self>) -> anyhow::Result<()> {
         let config = self.engine.config();
         claim_files(&config)?;
-        let (dump, directory) =
-            (Position::of_dump(&dump::path(&config))?, Directory::read(&config)?);
+        let (origin, mut directory) =
+            (DumpOrigin::read(&dump::path(&config))?, Directory::read(&config)?);
+        let (dump, end) = (origin.map(|origin| origin.position), directory.end()?);
+        let visited = end.filter(|&end| origin.is_some_and(|it| may_have_run_on(it, end)));
+        if visited.is_some() {
+            directory.unstamp();
+        }
         let has_aof = !directory.files().is_empty();
         if has_aof {
             check_choice(&config, dump, directory.end()?, directory.root())?;
         }
+        if visited.is_some() && config.appendonly {
+            let path = dump::path(&config);
+            log::warn!("Passing over another server's {}, as appendonly is on", path.display());
+        }
         if has_aof && config.appendonly {
-            self.recover_aof(&config, dump, directory, host)?;
+            self.recover_aof(&config, dump, directory)?;
         } else {
-            let empty = directory.end()?.unwrap_or_else(Position::fresh);
-            self.recover_dump(&config, dump, empty)?;
+            // A dump that was chosen over an AOF counts as following it.
+            let position = visited.map(|end| end.after(1)).or(dump).or(end);
+            self.recover_dump(&config, dump.is_some(), position.unwrap_or_else(Position::fresh))?;
             self.rewrite_if_due().context("cannot start the AOF")?;
             self.aof.state().rewrites = Default::default();
         }
@@ -102,11 +117,11 @@ impl Persistence {
     fn recover_dump(
         &self,
         config: &Config,
-        dump: Option<Position>,
-        empty: Position,
+        has_dump: bool,
+        position: Position,
     ) -> anyhow::Result<()> {
         let mut staged = load::Staged::new(config);
-        if dump.is_some() {
+        if has_dump {
             let aux = self.loads.read_file(
                 &self.engine,
                 &dump::path(config),
@@ -118,7 +133,7 @@ impl Persistence {
         let aof = Arc::clone(&self.aof);
         self.engine.run_everywhere(move |keys, _| {
             staged.install(keys);
-            aof.set_position(dump.unwrap_or(empty), keys);
+            aof.set_position(position, keys);
         });
         Ok(())
     }
@@ -128,9 +143,8 @@ impl Persistence {
         config: &Config,
         dump: Option<Position>,
         directory: Directory,
-        host: &dyn Host,
     ) -> anyhow::Result<()> {
-        let (loaded, torn) = self.replay(&directory.files(), host)?;
+        let (loaded, torn) = self.replay(&directory.files())?;
         if let Some(torn) = torn {
             let lost = torn.file.metadata()?.len() - torn.whole;
             let end = directory
@@ -145,13 +159,15 @@ impl Persistence {
         self.aof.resume(directory, start)
     }
 
-    /// Replaces the keyspace with what the AOF holds. Every shard is held.
-    pub fn reload_aof(&self, keys: &mut Keyspace, host: &dyn Host) -> anyhow::Result<()> {
+    /// Replaces the keyspace with what the AOF holds. Every shard is held, by a batch that has had
+    /// no effects, since those are not in the log yet.
+    pub fn reload_aof(&self, keys: &mut Keyspace) -> anyhow::Result<()> {
         self.aof.sync_now();
+        ensure!(!self.engine.log.is_failing(), "it lacks the latest writes");
         let files = Directory::read(&self.engine.config())?.files();
         let libraries = Aux { functions: self.scripts.library_sources(), ..Aux::default() };
         self.scripts.flush_libraries();
-        let result = self.replay(&files, host).and_then(|(loaded, torn)| {
+        let result = self.replay(&files).and_then(|(loaded, torn)| {
             ensure!(torn.is_none(), "it ends in an unfinished write");
             load::Staged::of(loaded).install(keys);
             Ok(())

@@ -59,7 +59,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
 
 fn start_loading(server: &Arc<Server>) -> io::Result<()> {
     let server = Arc::clone(server);
-    let load = move || _ = server.main.send(Notice::Loaded(server.persistence.recover(&*server)));
+    let load = move || _ = server.main.send(Notice::Loaded(server.persistence.recover()));
     thread::Builder::new().name("loading".into()).spawn(load).map(drop)
 }
 
@@ -71,12 +71,16 @@ fn shut_down_on(signal: i32, server: &Server) {
     };
     let [save, no_save, force] =
         ["save", "nosave", "force"].map(|name| flags.0.iter().any(|flag| flag == name));
+    let options = ShutdownOptions::new(save, no_save, force);
+    // The script holds the shards, and what it has half done must not be saved.
     if script::running::busy().is_some() {
-        // The script holds the shards, and what it has half done must not be saved.
-        _ = server.main.send(Notice::Exit(reason));
-    } else {
-        server.shut_down(reason, ShutdownOptions::new(save, no_save, force), None);
+        if server.persistence.prepare_to_exit_unsaved(options) {
+            _ = server.main.send(Notice::Exit(reason));
+            return;
+        }
+        log::warn!("Received {reason}, and waiting for the busy script to end before saving");
     }
+    server.shut_down(reason, options, None);
 }
 
 fn forward_signals(main: Sender<Notice>) -> io::Result<()> {

@@ -337,3 +337,22 @@ fn the_first_release_s_dump_still_loads() {
         client.run(["SAVE"]);
     }
 }
+
+#[test]
+fn a_signal_during_a_busy_script_loses_no_acknowledged_write() {
+    let script = "redis.call('set', 'half', 1) local start = os.clock() \
+                  while os.clock() < start + 1 do end redis.call('set', 'whole', 1)";
+    for (launch, ending, expected) in [
+        (launch(2).persistent(), "", ":3"),
+        (Launch::skerry(2).flags(&["--appendonly", "yes"]), "while true do end", ":1"),
+    ] {
+        let mut server = launch.flags(&["--busy-reply-threshold", "1"]).start();
+        let mut client = server.connect();
+        client.run(["SET acknowledged 1"]);
+        client.send(&format!("EVAL \"{script} {ending}\" 0"));
+        wait_until("it is busy", || server.log().contains("is still running"));
+        assert!(server.terminate().success());
+        server.restart();
+        assert_eq!(server.connect().call("EXISTS acknowledged half whole"), expected);
+    }
+}

@@ -35,6 +35,18 @@ pub fn if_found<T>(result: io::Result<T>, path: &Path) -> anyhow::Result<Option<
     }
 }
 
+/// Reserves the AOF that has this manifest, as the server that writes it does.
+pub fn claim_by_manifest(manifest: &Path) -> io::Result<()> {
+    // The server locks the directory above the AOF's, which may be a link.
+    for manifest in [std::path::absolute(manifest)?, manifest.canonicalize()?] {
+        let stem = manifest.with_extension("");
+        if let Some(dir) = stem.ancestors().nth(2) {
+            claim(dir, stem.strip_prefix(dir).expect("it is an ancestor"))?;
+        }
+    }
+    Ok(())
+}
+
 impl Directory {
     pub fn claim(config: &Config) -> io::Result<()> {
         claim(&config.dir, &config.appenddirname.join(&config.appendfilename))
@@ -156,6 +168,13 @@ impl Directory {
     pub fn stamp(&mut self, start: Position) {
         let first = self.manifest.base.iter_mut().chain(&mut self.manifest.increments).next();
         first.expect("an AOF has a file").extras.extend(start.fields());
+    }
+
+    /// Makes it count as an AOF that another server wrote.
+    pub fn unstamp(&mut self) {
+        for part in self.manifest.base.iter_mut().chain(&mut self.manifest.increments) {
+            part.extras.retain(|(name, _)| !Position::is_field(name));
+        }
     }
 
     pub fn delete_history(&mut self) -> anyhow::Result<()> {

@@ -20,6 +20,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crossbeam::queue::SegQueue;
+pub use directory::claim_by_manifest;
 pub(super) use directory::{Directory, if_found};
 use disk::Ring;
 pub use rewrite::Rewrites;
@@ -184,6 +185,8 @@ impl Aof {
         self.engine.stop_log();
         self.engine.set_log_failing(None);
         *writer = Writer::default();
+        // A failing writer has not picked these up, and they must get none of a later log.
+        while self.arriving.pop().is_some() {}
         self.synced.store(0, Release);
         let mut state = self.state();
         // What the running batch has done so far will not be logged.

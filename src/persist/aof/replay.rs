@@ -17,6 +17,7 @@ use crate::persist::aof_format::{Fault, Piece, Reader, Run, TornTail};
 use crate::persist::load::Options;
 use crate::persist::{Persistence, threads};
 use crate::resp::{ArgStore, Args, Error, Parsed, Parser, Reply};
+use crate::script::Scripts;
 use crate::session::Session;
 use crate::value::Key;
 use crate::value::dict::Prefetch;
@@ -26,12 +27,12 @@ use crate::{memory, rdb};
 const GROUP: usize = 32;
 
 /// Lets a log run scripts, but not act on the server.
-struct ScriptsOnly<'a>(&'a dyn Host);
+struct ScriptsOnly<'a>(&'a Scripts);
 
 impl Host for ScriptsOnly<'_> {
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome {
         match command {
-            ServerCommand::Script(_) => self.0.run(command, call),
+            ServerCommand::Script(command) => self.0.run(command, call),
             _ => Err(Error::fixed("ERR this command has no place in an AOF")),
         }
     }
@@ -59,9 +60,11 @@ impl Persistence {
     pub(in crate::persist) fn replay(
         &self,
         files: &[PathBuf],
-        host: &dyn Host,
     ) -> anyhow::Result<(Keyspace, Option<TornTail>)> {
-        let (config, clock) = (self.engine.config(), Clock::now());
+        // What was logged met the limit of its day, which may have been higher.
+        let mut config = Config::clone(&self.engine.config());
+        config.proto_max_bulk_len = config.proto_max_bulk_len.max(u32::MAX as usize);
+        let (host, clock) = (ScriptsOnly(&self.scripts), Clock::now());
         let size = |path: &PathBuf| {
             Ok(fs::metadata(path).with_context(|| format!("cannot load {}", path.display()))?.len())
         };
@@ -73,7 +76,7 @@ impl Persistence {
         keys.set_replaying(true);
         keys.set_touch(true);
         let (session, reply) = Default::default();
-        let mut replay = Replay { keys, config: &config, host: ScriptsOnly(host), session, reply };
+        let mut replay = Replay { keys, config: &config, host, session, reply };
         for (index, path) in files.iter().enumerate() {
             let Err(error) = self.replay_file(path, &mut replay) else { continue };
             let is_last = sizes[index + 1..].iter().all(|&size| size == 0);

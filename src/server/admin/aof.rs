@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::info::Report;
+use super::persistence::Waiter;
 use crate::command::{Blocking, Call, Outcome};
 use crate::config::{Config, SetError};
+use crate::keyspace::Keyspace;
 use crate::persist::aof::SyncWait;
 use crate::persist::claim_files;
 use crate::resp::{Error, Reply};
@@ -76,11 +78,25 @@ pub fn reload(server: &Server, call: &mut Call) -> Outcome {
     if server.engine.gate.is_loading() {
         return Err(Error::LOADING);
     }
-    if let Err(cause) = server.persistence.reload_aof(call.keys, server) {
-        log::warn!("DEBUG LOADAOF: {cause:#}");
-        return Err(Error::fixed("ERR Error trying to load the AOF files, check server logs."));
+    let persistence = Arc::clone(&server.persistence);
+    let reload = move |keys: &mut Keyspace| {
+        persistence.reload_aof(keys).map_err(|cause| {
+            log::warn!("DEBUG LOADAOF: {cause:#}");
+            Error::fixed("ERR Error trying to load the AOF files, check server logs.")
+        })
+    };
+    if !call.keys.has_effects() {
+        reload(call.keys)?;
+        call.reply.ok();
+    } else if matches!(call.blocking, Blocking::Forbidden) {
+        return Err(Error::fixed("ERR DEBUG LOADAOF would undo writes that are not logged yet"));
+    } else {
+        let waiter = Waiter::new(call);
+        server.engine.request(0..server.engine.shards(), move |keys, _| {
+            let answer = reload(keys).map(|()| "OK");
+            waiter.answer(keys, answer);
+        });
     }
-    call.reply.ok();
     Ok(())
 }
 

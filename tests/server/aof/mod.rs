@@ -25,6 +25,11 @@ fn words_in(path: &Path) -> String {
     text.lines().filter(|line| !line.starts_with(['*', '$'])).collect::<Vec<_>>().join(" ")
 }
 
+fn limit_files(server: &Server, current: Option<u64>) {
+    let limit = Rlimit { current, maximum: None };
+    prlimit(Pid::from_raw(server.pid() as i32), Resource::Fsize, limit).unwrap();
+}
+
 fn names(server: &Server) -> Vec<String> {
     files(&server.dir().join("appendonlydir")).keys().map(|it| it.display().to_string()).collect()
 }
@@ -140,6 +145,7 @@ fn a_rewrite_replaces_the_files_on_request_and_on_growth() {
     client.wait_for_rewrite();
     client.run(["SELECT 2", "SET after 1", "DEBUG LOADAOF", "SELECT 0"]);
     assert_eq!(client.call("DBSIZE"), ":2000");
+    assert_eq!(client.pipeline(["SET last 1", "DEBUG LOADAOF", "GET last"])[2], r#""1""#);
     let on_disk = files(server.dir()).into_iter().filter(|(name, _)| name != Path::new(MANIFEST));
     let size: usize = on_disk.map(|(_, bytes)| bytes.len()).sum();
     assert_eq!(client.info_number("aof_current_size"), size as u64);
@@ -193,14 +199,10 @@ fn waitaof_waits_for_the_clients_own_writes() {
 fn a_full_disk_refuses_writes_until_it_clears() {
     for policy in ["everysec", "always", "no"] {
         let mut server = logging(4).flags(&["--appendfsync", policy]).start();
-        let limit_files = |current| {
-            let limit = Rlimit { current, maximum: None };
-            prlimit(Pid::from_raw(server.pid() as i32), Resource::Fsize, limit).unwrap();
-        };
         let (mut writer, mut other) = (server.connect(), server.connect());
         writer.run(["SET early 1"]);
         let whole = files(server.dir());
-        limit_files(Some(20_000));
+        limit_files(&server, Some(20_000));
         writer.send(&format!("SET late {}", "v".repeat(30_000)));
         wait_until("the write fails", || other.info("aof_last_write_status").unwrap() == "err");
         let refusal = r#"-"MISCONF Errors writing to the AOF file: File too large""#;
@@ -213,10 +215,61 @@ fn a_full_disk_refuses_writes_until_it_clears() {
         assert!(writer.is_quiet());
         wait_until("the stump is cut back", || files(server.dir()) == whole);
 
-        limit_files(None);
+        limit_files(&server, None);
         assert_eq!(writer.read(), "+OK");
         wait_until("writes are accepted", || other.call("SET again 1") == "+OK");
         server.restart();
         assert_eq!(server.connect().call("EXISTS early late again refused"), ":3");
+    }
+}
+
+#[test]
+fn a_log_started_after_a_failing_one_goes_to_its_own_file() {
+    let mut server = logging(4).start();
+    let (mut writer, mut admin) = (server.connect(), server.connect());
+    admin.run(["DEBUG SET-ACTIVE-EXPIRE 0", "SET doomed 1 PX 1"]);
+    limit_files(&server, Some(20_000));
+    writer.send(&format!("SET late {}", "v".repeat(30_000)));
+    wait_until("the write fails", || admin.info("aof_last_write_status").unwrap() == "err");
+    admin.run(["BGREWRITEAOF"]);
+    admin.wait_for_rewrite();
+    admin.run(["DEBUG SET-ACTIVE-EXPIRE 1"]);
+    wait_until("the expiry is logged", || admin.call("DBSIZE") == ":1");
+    admin.run(["CONFIG SET appendonly no"]);
+    limit_files(&server, None);
+    admin.run(["CONFIG SET appendonly yes"]);
+    admin.wait_for_rewrite();
+    admin.run(["SET after 1"]);
+    server.restart();
+    assert_eq!(server.connect().call("EXISTS late after"), ":2");
+}
+
+#[test]
+fn consumer_groups_and_functions_survive_the_log_and_a_rewrite() {
+    let mut server = logging(4).start();
+    let mut client = server.connect();
+    client.run((1..=6).map(|id| format!("XADD s {id} f v")));
+    client.run([
+        "XGROUP CREATE s g 0",
+        "XREADGROUP GROUP g one COUNT 4 STREAMS s >",
+        "XREADGROUP GROUP g two COUNT 1 NOACK STREAMS s >",
+        r#"EVAL "return redis.call('xclaim','s','g','two',0,2)" 0"#,
+        "XDEL s 1",
+        "XAUTOCLAIM s g three 0 0 COUNT 2",
+        "XACKDEL s g IDS 1 3",
+        "XNACK s g FAIL IDS 1 4",
+        r##"FUNCTION LOAD "#!lua name=l\nredis.register_function('f', function() return 7 end)""##,
+    ]);
+    let state = |server: &Server| {
+        let reads = ["XRANGE s - +", "XINFO GROUPS s", "XPENDING s g", "FCALL f 0"];
+        server.connect().pipeline(reads).iter().map(ToString::to_string).collect::<Vec<_>>()
+    };
+    let expected = state(&server);
+    for shards in [1, 3] {
+        server.restart_as(logging(shards));
+        assert_eq!(state(&server), expected);
+        let mut client = server.connect();
+        client.run(["BGREWRITEAOF"]);
+        client.wait_for_rewrite();
     }
 }

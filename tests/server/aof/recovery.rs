@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use skerry::persist::aof_format::{Fault, Reader};
+
 use super::{INCREMENT, MANIFEST, logging};
 use crate::support::{Launch, Server, dir_with, encode, files, words};
 
 type Files = BTreeMap<PathBuf, Vec<u8>>;
 
 const DUMP: &str = "dump.rdb";
+const FOREIGN_DUMP: &[u8] = b"REDIS0009\x00\x01k\x04dump\xff\0\0\0\0\0\0\0\0";
 
 fn by_default() -> Launch {
     Launch::skerry(2).persistent()
@@ -83,8 +86,7 @@ fn newer_data_is_never_passed_over() {
 
 #[test]
 fn another_servers_dump_is_loaded_and_then_outdated() {
-    let dump =
-        Files::from([(DUMP.into(), b"REDIS0009\x00\x01k\x04dump\xff\0\0\0\0\0\0\0\0".into())]);
+    let dump = with(&Files::new(), DUMP, FOREIGN_DUMP);
     let continued = after(by_default(), &dump, &["APPEND k +"]);
     assert_eq!(value_of_k(by_default(), &continued), "dump+");
 
@@ -97,6 +99,26 @@ fn another_servers_dump_is_loaded_and_then_outdated() {
 }
 
 #[test]
+fn appendonly_decides_once_another_server_has_run_on_our_aof() {
+    let both = with(&after(by_default(), &Files::new(), &["SET k aof"]), DUMP, FOREIGN_DUMP);
+    assert_refused(by_default(), &both, "nothing says which is newer");
+    let from_aof = after(logging(1), &both, &["APPEND k +"]);
+    assert_eq!(value_of_k(by_default(), &from_aof), "aof+");
+    let from_dump = after(without_aof(), &both, &["APPEND k +", "SAVE"]);
+    assert_eq!(value_of_k(without_aof(), &from_dump), "dump+");
+    assert_refused(logging(1), &from_dump, "dump.rdb is newer than");
+
+    let restored = with(&after(by_default(), &Files::new(), &[]), DUMP, FOREIGN_DUMP);
+    assert_refused(logging(1), &restored, "unrelated data");
+}
+
+#[test]
+fn a_string_longer_than_todays_limit_is_replayed() {
+    let logged = after(logging(1), &Files::new(), &["SETRANGE long 2000000 x", "SET k v"]);
+    assert_eq!(value_of_k(logging(1).flags(&["--proto-max-bulk-len", "1mb"]), &logged), "v");
+}
+
+#[test]
 fn a_tail_torn_at_any_byte_is_cut_back_to_a_whole_unit() {
     let server = logging(2).start();
     let (mut client, path) = (server.connect(), server.dir().join(INCREMENT));
@@ -106,10 +128,22 @@ fn a_tail_torn_at_any_byte_is_cut_back_to_a_whole_unit() {
         states.push((fs::read(&path).unwrap().len(), client.data()));
     }
     let (whole, log) = (files(server.dir()), fs::read(&path).unwrap());
+    let state_at = |len| states.iter().rfind(|(end, _)| *end <= len).unwrap();
     for len in 0..=log.len() {
+        let end =
+            Reader::new(&log[..len], true).and_then(|mut it| it.try_for_each(|it| it.map(drop)));
+        let kept = match end {
+            Ok(()) => len,
+            Err(Fault::Torn { whole }) => whole as usize,
+            Err(other) => panic!("at {len}: {other}"),
+        };
+        assert_eq!(kept, state_at(len).0, "at {len}");
+    }
+    let before_exec = log.len() - requests(&["EXEC"]).len();
+    for len in [0, 1, states[2].0 - 1, states[2].0, before_exec, log.len() - 1, log.len()] {
         let dir = dir_with(with(&whole, INCREMENT, &log[..len]));
         let server = logging(1).in_dir(dir.path()).start();
-        let (kept, data) = states.iter().rfind(|(end, _)| *end <= len).unwrap();
+        let (kept, data) = state_at(len);
         assert_eq!(server.connect().data(), *data, "at {len}");
         assert_eq!(fs::read(dir.path().join(INCREMENT)).unwrap(), log[..*kept]);
         assert_eq!(server.log().contains("is cut back"), *kept < len);

@@ -33,10 +33,15 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(Manifest::parse(&text).with_context(|| name(path))?.paths(directory_of(path)))
 }
 
-fn manifest_in(directory: &Path) -> Result<PathBuf> {
+pub fn manifests_in(directory: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(directory)?.map(|entry| Ok(entry?.path()));
     let mut manifests = entries.collect::<Result<Vec<_>>>()?;
     manifests.retain(|path| is_manifest(path) && !path.is_dir());
+    Ok(manifests)
+}
+
+fn manifest_in(directory: &Path) -> Result<PathBuf> {
+    let mut manifests = manifests_in(directory)?;
     if manifests.len() != 1 {
         bail!("it holds {} manifests, so name a file", manifests.len());
     }

@@ -5,11 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use skerry::persist::aof::claim_by_manifest;
 use skerry::persist::aof_format::{Error, Fault, TornTail};
 
 use crate::input;
 
 pub fn run(path: &Path, discard_damaged: bool) -> Result<String> {
+    keep_servers_out(path).with_context(|| input::name(path))?;
     let files = input::files(path)?;
     let lengths =
         || files.iter().map(|file| Some(fs::metadata(file).ok()?.len())).collect::<Vec<_>>();
@@ -19,8 +21,23 @@ pub fn run(path: &Path, discard_damaged: bool) -> Result<String> {
         Ok(Some(TornTail { file, whole })) => (file, whole),
         Err(error) => sound_part(error.downcast()?, &files, discard_damaged)?,
     };
+    // Redis and Valkey take no lock.
     ensure!(lengths() == before, "{} is being written; stop the server first", path.display());
     cut(&file, whole).with_context(|| input::name(&file))
+}
+
+/// Takes the server's lock on each AOF that `path` may belong to, until the process ends.
+fn keep_servers_out(path: &Path) -> Result<()> {
+    let directory = if path.is_dir() { path } else { input::directory_of(path) };
+    for manifest in input::manifests_in(directory)? {
+        match claim_by_manifest(&manifest) {
+            Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+                bail!("a server is using it; stop the server first")
+            }
+            result => result?,
+        }
+    }
+    Ok(())
 }
 
 /// Where to cut a damaged file, if that is allowed and leaves a prefix of what was written.

@@ -2,6 +2,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use skerry::config::Config;
 use tempfile::TempDir;
 
 const INCREMENT: &str = "aof/a.1.incr.aof";
@@ -110,6 +111,18 @@ fn repair_gives_up_commands_only_when_told_to() {
     folder.expect("repair aof --discard-damaged", 0, &["from 58 to 27 bytes"]);
     folder.write("aof/a.1.base.rdb", damaged);
     folder.expect("repair aof --discard-damaged", 1, &["would leave a gap"]);
+}
+
+#[test]
+fn repair_leaves_a_running_servers_files_alone() {
+    let folder = Folder::new("*3");
+    let (dir, appenddirname, appendfilename) = (folder.0.path().into(), "aof".into(), "a".into());
+    let config = Config { dir, appenddirname, appendfilename, ..Config::default() };
+    skerry::persist::claim_files(&config).unwrap();
+    for path in ["aof", "./aof/../aof/", "aof/a.manifest", INCREMENT] {
+        folder.expect(&format!("repair {path}"), 1, &["a server is using it"]);
+    }
+    assert_eq!(folder.read(INCREMENT), b"*3");
 }
 
 #[test]
