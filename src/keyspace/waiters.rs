@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::Keyspace;
+use super::{Keyspace, Shard};
 use crate::resp::Reply;
 use crate::session::{Notice, Session, Turn, Wait};
 use crate::value::Key;
@@ -19,8 +19,8 @@ pub(super) struct Waiters(HashMap<Vec<u8>, Queue>);
 #[derive(Default)]
 struct Queue {
     sessions: BTreeMap<Turn, Arc<Session>>,
-    /// Whether any of them has had a wait that ends with the key.
-    ends_with_key: bool,
+    /// How many of their waits end with the key.
+    ending: usize,
 }
 
 impl Waiters {
@@ -34,6 +34,13 @@ impl Waiters {
     }
 }
 
+impl Shard {
+    /// How many keys have a waiter that their deletion would wake.
+    pub fn keys_awaited_until_gone(&self) -> usize {
+        self.dbs.iter().flat_map(|db| db.waiters.0.values()).filter(|it| it.ending > 0).count()
+    }
+}
+
 impl Keyspace {
     fn waiters(&mut self, db: usize, key: &[u8]) -> &mut Waiters {
         let index = Key::shard_of(Key::new(key).hash, self.shards.len());
@@ -43,8 +50,8 @@ impl Keyspace {
     pub fn block(&mut self, session: &Arc<Session>, wait: Wait) {
         for key in wait.args.args(wait.keys.clone()).iter() {
             let queue = self.waiters(wait.db, key).0.entry_ref(key).or_default();
-            queue.sessions.insert(wait.turn, Arc::clone(session));
-            queue.ends_with_key |= wait.ends_with_key;
+            let is_new = queue.sessions.insert(wait.turn, Arc::clone(session)).is_none();
+            queue.ending += usize::from(is_new && wait.ends_with_key);
         }
         *session.wait() = Some(Arc::new(wait));
     }
@@ -55,7 +62,8 @@ impl Keyspace {
         for key in wait.args.args(wait.keys.clone()).iter() {
             let waiters = &mut self.waiters(wait.db, key).0;
             if let Some(queue) = waiters.get_mut(key) {
-                queue.sessions.remove(&wait.turn);
+                let was_queued = queue.sessions.remove(&wait.turn).is_some();
+                queue.ending -= usize::from(was_queued && wait.ends_with_key);
                 if queue.sessions.is_empty() {
                     waiters.remove(key);
                 }
@@ -67,7 +75,7 @@ impl Keyspace {
 
     /// Whether it is worth going through the waiters of a key that is gone.
     pub fn has_waiters_that_end_with(&mut self, db: usize, key: &[u8]) -> bool {
-        self.waiters(db, key).0.get(key).is_some_and(|queue| queue.ends_with_key)
+        self.waiters(db, key).0.get(key).is_some_and(|queue| queue.ending > 0)
     }
 
     /// Whether the shards of all of a wait's keys are at hand.

@@ -77,6 +77,7 @@ impl Keyspace {
     pub fn flush(&mut self, db: usize) {
         self.note_change();
         for shard in self.shards.iter_mut().flatten() {
+            shard.dbs[db].waiters.keys().for_each(|key| self.round.mark_ready(db, key));
             shard.stats.changes += shard.table(db).dict().len() as u64;
             shard.replace_table(db, Table::default(), self.round.now_ms);
         }

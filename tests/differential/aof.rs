@@ -58,9 +58,17 @@ fn replay(writer: Launch, readers: &[Launch], rewrite: bool, mut admit: impl FnM
     }
 }
 
+/// Whether a command makes only stream data that Valkey can hold.
+fn suits_valkey(args: &Args) -> bool {
+    !["XCFGSET", "XNACK", "DELREF", "ACKED"].iter().any(|word| has_word(args, word))
+}
+
 #[test]
 fn every_server_replays_our_log() {
     replay(Launch::skerry(4), &[Launch::skerry(3), redis(), valkey()], false, |args| {
+        if !suits_valkey(args) {
+            return false;
+        }
         // Valkey reads no hexadecimal floats, and only scores are logged in decimal.
         let gives_scores = ["ZADD", "ZINCRBY"].iter().any(|name| has_word(args, name));
         gives_scores || !args.iter().any(|arg| arg.starts_with(b"0x"))
@@ -91,5 +99,7 @@ fn we_load_what_valkey_wrote() {
     // Valkey lets some malformed commands through, which Redis and Skerry refuse.
     let judge = Launch::skerry(1).start();
     let mut client = judge.connect();
-    replay(writer, &[Launch::skerry(4)], true, |args| !client.call_args(args).is_error());
+    replay(writer, &[Launch::skerry(4)], true, |args| {
+        suits_valkey(args) && !client.call_args(args).is_error()
+    });
 }

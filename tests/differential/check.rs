@@ -23,6 +23,8 @@ pub enum Check {
     Picks(usize),
     /// What the step's first command listed, less what its second removed.
     Remainder,
+    /// The same but for times of delivery, idle times and the size of Redis's radix tree.
+    Stream,
 }
 
 /// One step's replies from both servers.
@@ -57,6 +59,7 @@ impl Check {
             Self::Picks(width) => {
                 same_shape() && valid_picks(args, actual, &entries(&outcome.expected[0], width))
             }
+            Self::Stream => timeless(expected) == timeless(actual),
             Self::Remainder => {
                 let both = Reply::Array(vec![outcome.actual[1].clone(), actual.clone()]);
                 same_shape() && entries(&both, 1) == entries(&outcome.expected[0], 1)
@@ -80,6 +83,23 @@ fn alike(a: &Reply, b: &Reply, same: &dyn Fn(&Reply, &Reply) -> bool) -> bool {
         }
         _ => same(a, b),
     }
+}
+
+/// A stream command's reply, with each number that servers may differ on reduced to its sign.
+fn timeless(reply: &Reply) -> Reply {
+    const VARYING: [&str; 5] = ["radix-tree-nodes", "idle", "inactive", "seen-time", "active-time"];
+    let Some(items) = children(reply) else { return reply.clone() };
+    let is_varying = |at: usize| match (&items[..at], &items[at + 1..]) {
+        // A pending entry ends with a time and its number of deliveries.
+        ([Reply::Bulk(_), ..], [Reply::Integer(_)]) => true,
+        ([.., Reply::Bulk(name)], _) => VARYING.iter().any(|it| it.as_bytes() == name),
+        _ => false,
+    };
+    let items = items.iter().enumerate().map(|(at, item)| match item {
+        Reply::Integer(0..) if is_varying(at) => Reply::Integer(0),
+        _ => timeless(item),
+    });
+    (if matches!(reply, Reply::Map(_)) { Reply::Map } else { Reply::Array })(items.collect())
 }
 
 fn leaves(reply: &Reply) -> Vec<&Reply> {

@@ -5,6 +5,13 @@ use std::fs;
 use crate::support::{Client, Launch, Reply, Server};
 use crate::{redis, valkey};
 
+const STREAM_HISTORY: [&str; 4] = [
+    "XDEL {} 2-2",
+    "XGROUP CREATE {} group 0",
+    "XREADGROUP GROUP group ann COUNT 1 STREAMS {} >",
+    "XREADGROUP GROUP group bob COUNT 9 STREAMS {} >",
+];
+
 /// Makes small and large keys of every type, and returns each with the command that reads it.
 fn fill(client: &mut Client, field_deadlines: bool) -> Vec<(String, &'static str)> {
     let mut keys = Vec::new();
@@ -29,6 +36,12 @@ fn fill(client: &mut Client, field_deadlines: bool) -> Vec<(String, &'static str
             }
             keys.push((key, read));
         }
+        let key = format!("key:{}", keys.len());
+        client.run(
+            (1..=size).map(|n| format!("XADD {key} {n}-{} f{} {}", n % 7, n % 5 / 4, either(n))),
+        );
+        client.run(STREAM_HISTORY[..width.min(4)].iter().map(|it| it.replace("{}", &key)));
+        keys.extend(["XRANGE {} - +", "XINFO GROUPS {}"].map(|read| (key.clone(), read)));
     }
     keys
 }
@@ -126,4 +139,26 @@ fn migrate_logs_in() {
     assert_eq!(migrate("AUTH wrong"), "-...WRONGPASS...");
     assert_eq!(migrate("AUTH secret"), "+OK");
     assert_eq!(migrate("AUTH2 mover other"), "+OK");
+}
+
+#[test]
+fn released_entries_and_producers_pass_to_and_from_redis() {
+    let (real, ours) = (redis().start(), Server::start(4));
+    for (source, target) in [(&real, &ours), (&ours, &real)] {
+        let (mut from, mut to) = (source.connect(), target.connect());
+        from.run(["DEL s", "XGROUP CREATE s group 0 MKSTREAM", "XSETID s 4102444800000"]);
+        from.run((1..=3).map(|n| format!("XADD s IDMP producer {n} * f v")));
+        from.run(["XREADGROUP GROUP group ann STREAMS s >"]);
+        for change in ["XLEN s", "XNACK s group FAIL IDS 2 4102444800000-3 4102444800000-1"] {
+            from.run([change]);
+            let payload = from.call("DUMP s");
+            assert_eq!(
+                to.call_args(&[b"RESTORE", &b"s"[..], b"0", payload.bytes(), b"REPLACE"]),
+                "+OK"
+            );
+            for read in ["XINFO STREAM s FULL", "XADD s IDMP producer 2 * f v"] {
+                assert_eq!(to.call(read), from.call(read));
+            }
+        }
+    }
 }

@@ -194,6 +194,10 @@ impl Game {
             "list" => steps.push(step("LRANGE", "0 -1", Check::Exact)),
             "set" => steps.push(step("SMEMBERS", "", Check::Unordered(1))),
             "zset" => steps.push(step("ZRANGE", "0 -1 WITHSCORES", Check::Exact)),
+            "stream" => {
+                let full = [words("XINFO STREAM"), vec![key.to_vec()], words("FULL COUNT 0")];
+                steps.push(Step::single(full.concat(), Check::Stream));
+            }
             "hash" => {
                 let fields = self.redis.call_args(&on_key("HKEYS", ""));
                 let mut deadlines = on_key("HPEXPIRETIME", "FIELDS");

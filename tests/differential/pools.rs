@@ -25,6 +25,9 @@ const EDGE_FLOATS: &str = r#"inf -inf +inf Infinity nan -0 0.1 0.2 .5 5. 1e3 1E-
 
 const ODD_TEXTS: &str = r#""" " " "a\r\nb" "nul\x00l" "\xff\xfe" * ( [ - + 007 -0 1.0 A"#;
 
+const ODD_IDS: &str = r#"0 0-0 0-1 1 2 3 - + 1- -1 1--0 1--1 01-+2 " 1" "1 " 1-2-3 "1\x00x" ""
+    1-18446744073709551615 18446744073709551615-18446744073709551615 18446744073709551616"#;
+
 const PATTERNS: &str = r#"* * ? ?? m* *1 *:[01] [a-c] [^a]* s* *t:? m[1-3]? "\\*" [ [b-a] """#;
 
 pub fn draw(pool: &str, position: usize, rng: &mut Rng) -> Vec<u8> {
@@ -89,6 +92,15 @@ pub fn draw(pool: &str, position: usize, rng: &mut Rng) -> Vec<u8> {
         }
         "length" if rare => one_of("0 -1 abc inf 1e-9 20037 1e9", rng),
         "length" => format!("{:.2}", 10f64.powf(rng.f64() * 4.5)).into(),
+        "stream" if rare => draw("key", position, rng),
+        "stream" => one_of("stream:0 stream:0 stream:0 stream:1", rng),
+        "group" => one_of("g g g h", rng),
+        "consumer" => one_of(r#"ann bob 7 """#, rng),
+        "unread" => b">".into(),
+        "id" if rare => one_of(ODD_IDS, rng),
+        "id" => format!("{}-{}", rng.u8(1..=2), rng.u8(..12)).into(),
+        "next-id" => one_of("1-* 1-* 1-* 1-* 1-* 1-* 2-* 2-*", rng),
+        "id-bound" => [one_of(r#""" "" ("#, rng), draw("id", position, rng)].concat(),
         "nth-name" => format!("m{position}").into(),
         "nth-number" => position.to_string().into(),
         _ => panic!("there is no pool named {pool}"),

@@ -25,6 +25,13 @@ const HASHES: Dataset = dataset(
      field5 {value} field6 {value} field7 {value} field8 {value} field9 {value}",
     200_000,
 );
+const STREAMS: Dataset =
+    Dataset { per_key: 1_000, ..dataset("XADD k:{seq} * sensor 1234 reading {value}", 1_000) };
+const GROUPS: Dataset = dataset(
+    "EVAL \"redis.call('XADD', KEYS[1], '1-1', 'reading', ARGV[1]) \
+     return redis.call('XGROUP', 'CREATE', KEYS[1], 'group', 0)\" 1 k:{seq} {value}",
+    1_000,
+);
 const SET: Dataset = dataset("SADD set m:{seq}", 200_000);
 const SORTED_SET: Dataset = dataset("ZADD zset {rand} m:{seq}", 200_000);
 const BITMAPS: Dataset = Dataset { value_size: 2048, ..dataset(STRINGS.command, 10_000) };
@@ -107,6 +114,12 @@ const TRANSACTION: &[&str] =
     &["MULTI", "SET k:{rand} {value}", "GET k:{rand}", "SET k:{rand} {value}", "EXEC"];
 const MOVE: &[&str] =
     &["LPUSH k:{rand} {value}", "LMOVE k:{same} k:{rand} RIGHT LEFT", "RPOP k:{same}"];
+/// An acknowledgement must name its entry, so each round puts the group back to where it began.
+const READ_AND_ACKNOWLEDGE: &[&str] = &[
+    "XGROUP SETID k:{rand} group 0",
+    "XREADGROUP GROUP group consumer COUNT 1 STREAMS k:{same} >",
+    "XACK k:{same} group 1-1",
+];
 const TWICE: &[f64] = &[2.0, 2.0];
 const HALF_AGAIN: &[f64] = &[1.5, 1.5];
 
@@ -144,6 +157,13 @@ pub const SPEED: &[(Dataset, &[Workload])] = &[
     ]),
     (HASHES, &[
         workload("collections/hset-hgetall", &["HSET k:{rand} field5 {value}", "HGETALL k:{rand}"], 16, TWICE),
+    ]),
+    (STREAMS, &[
+        workload("streams/xadd", &["XADD k:{rand} MAXLEN ~ 1000 * sensor 1234 reading {value}"], 16, &[1.5, 1.5]),
+        workload("streams/xrange10", &["XRANGE k:{rand} - + COUNT 10"], 16, &[1.5, 1.5]),
+    ]),
+    (GROUPS, &[
+        workload("streams/xreadgroup-xack", READ_AND_ACKNOWLEDGE, 18, &[1.5, 1.5]),
     ]),
     (SET, &[
         workload("collections/sadd-sismember", &["SADD set m:{rand}", "SISMEMBER set m:{rand}"], 16, TWICE),
@@ -190,6 +210,7 @@ pub const MEMORY: &[(&str, Dataset, f64)] = &[
     ("memory/counter", dataset("INCR k:{seq}", 1_000_000), 0.9),
     ("memory/ten-field-hash", HASHES, 0.9),
     ("memory/sorted-set-member", Dataset { keys: 500_000, ..SORTED_SET }, 0.8),
+    ("memory/stream-entry", STREAMS, 1.0),
     ("memory/set-member", Dataset { keys: 1_000_000, ..SET }, 1.0),
 ];
 

@@ -1,6 +1,6 @@
 //! Moving pending entries between consumers.
 
-use super::open::{OpenGroup, note_acknowledged};
+use super::open::{OpenGroup, no_key_or_group, note_acknowledged, read_and_edit};
 use super::parse::{self, Ids};
 use crate::command::{Call, Outcome};
 use crate::resp::{Error, Reply};
@@ -128,8 +128,8 @@ pub fn xclaim(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-pub fn xautoclaim(call: &mut Call) -> Outcome {
-    const ATTEMPTS_PER_ENTRY: usize = 10;
+/// XAUTOCLAIM's rules, its start and its count.
+fn parse_xautoclaim(call: &Call) -> Result<(Rules, Id, usize), Error> {
     const MAX_COUNT: i64 = i64::MAX / size_of::<Id>() as i64;
     let (mut rules, start) = (Rules::new(call)?, parse::start(call.args.at(5))?);
     let (mut count, mut indexes) = (100, 6..call.args.len());
@@ -143,7 +143,15 @@ pub fn xautoclaim(call: &mut Call) -> Outcome {
             return Err(Error::SYNTAX);
         }
     }
-    let open = OpenGroup::required(call.keys, call.key(1), call.args.at(2))?;
+    Ok((rules, start, count))
+}
+
+pub fn xautoclaim(call: &mut Call) -> Outcome {
+    const ATTEMPTS_PER_ENTRY: usize = 10;
+    let (key, name, parsed) = (call.key(1), call.args.at(2), parse_xautoclaim(call));
+    let stream = read_and_edit(call.keys, key);
+    let (rules, start, count) = parsed?;
+    let open = OpenGroup::of(stream?, name).ok_or_else(|| no_key_or_group(key.bytes, name, ""))?;
     let (mut claim, mark) = (Claim::new(open, call.args.at(3), rules), call.reply.mark());
     let first_from = |claim: &Claim, id: Id| Some(*claim.open.group().pending().get_next(&id)?.0);
     let mut next = first_from(&claim, start);
@@ -197,8 +205,9 @@ fn parse_xnack(call: &Call) -> Result<Release, Error> {
 }
 
 pub fn xnack(call: &mut Call) -> Outcome {
-    let (key, parsed) = (call.key(1), parse_xnack(call));
-    let mut open = OpenGroup::required(call.keys, key, call.args.at(2))?;
+    let (key, name, parsed) = (call.key(1), call.args.at(2), parse_xnack(call));
+    let open = OpenGroup::of(call.keys.write(key).edit()?, name);
+    let mut open = open.ok_or_else(|| no_key_or_group(key.bytes, name, ""))?;
     let (release, (entries, group), mut released) = (parsed?, open.parts(), 0);
     for id in release.ids {
         let so_far = match group.pending().get(&id) {

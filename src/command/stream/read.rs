@@ -137,10 +137,9 @@ fn open_stream(reply: &mut Reply, key: &[u8]) {
 
 pub fn xread(call: &mut Call) -> Outcome {
     let request = Request::parse(call, false)?;
-    let (mark, mut served, mut positions) = (call.reply.mark(), 0, SmallVec::<[Id; 8]>::new());
+    let mut positions = SmallVec::<[Id; 8]>::new();
     for at in request.keys.clone() {
-        let key = call.key(at);
-        let entries = call.keys.read::<Stream>(key)?.map(|stream| &stream.entries);
+        let entries = call.keys.read::<Stream>(call.key(at))?.map(|stream| &stream.entries);
         let after = match request.id_for(call.args, at) {
             b"$" => entries.map_or(Id::MIN, |entries| entries.last_id),
             b"+" => entries.and_then(|it| it.last()?.id.previous()).unwrap_or(Id::MIN),
@@ -153,8 +152,15 @@ pub fn xread(call: &mut Call) -> Outcome {
             text => parse::id(text)?,
         };
         positions.push(after);
-        let Some((entries, start)) = entries.zip(after.next()) else { continue };
-        let mut found = entries.from(start).take(request.count).peekable();
+    }
+    // Redis looks each key up again, and counts that too.
+    let (mark, mut served) = (call.reply.mark(), 0);
+    for (at, after) in request.keys.clone().zip(&positions) {
+        let key = call.key(at);
+        let Some((stream, start)) = call.keys.read::<Stream>(key)?.zip(after.next()) else {
+            continue;
+        };
+        let mut found = stream.entries.from(start).take(request.count).peekable();
         if found.peek().is_some() {
             open_stream(call.reply, key.bytes);
             call.reply.list_of(found, Reply::entry);

@@ -37,7 +37,8 @@ pub enum Threshold {
 #[derive(Clone, Copy)]
 pub struct Trim {
     pub threshold: Threshold,
-    /// Whether to stop at the first block that cannot go whole.
+    /// Whether to stop at the first block that cannot go whole. Redis does not if it is looking
+    /// at each entry anyway.
     pub is_approximate: bool,
     /// Stop at the block that would take the count past this. Zero means no limit.
     pub limit: usize,
@@ -189,7 +190,7 @@ impl Entries {
             };
             let is_past_limit =
                 trim.limit != 0 && len_before - self.len + block.live() > trim.limit;
-            if is_past_limit || (trim.is_approximate && !is_wholly_over) {
+            if is_past_limit || (trim.is_approximate && may_go.is_none() && !is_wholly_over) {
                 break;
             }
             if may_go.is_some() || !is_wholly_over {

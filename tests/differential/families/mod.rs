@@ -12,6 +12,7 @@ mod lists;
 mod sets;
 mod sort;
 mod sorted_sets;
+mod streams;
 mod strings;
 
 use crate::check::Check;
@@ -44,6 +45,7 @@ const ALL: &[Family] = &[
         specs: hyperloglog::SPECS,
     },
     Family { name: "geo", settings: Some(sorted_sets::SETTINGS), specs: geo::SPECS },
+    Family { name: "streams", settings: Some(streams::SETTINGS), specs: streams::SPECS },
     Family { name: "sort", settings: None, specs: sort::SPECS },
     Family { name: "blocking", settings: None, specs: blocking::SPECS },
 ];
