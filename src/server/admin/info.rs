@@ -130,11 +130,11 @@ fn clients(report: &mut Report) {
     report.field("watching_clients", watching_clients);
     report.field("total_watched_keys", watched_keys);
     report
-        .field("total_blocking_keys", report.keys.shards().map(Shard::awaited_keys).sum::<usize>())
-        .field(
-            "total_blocking_keys_on_nokey",
-            report.keys.shards().map(Shard::keys_awaited_until_gone).sum::<usize>(),
-        );
+        .field("total_blocking_keys", report.keys.shards().map(Shard::awaited_keys).sum::<usize>());
+    report.field(
+        "total_blocking_keys_on_nokey",
+        report.keys.shards().map(Shard::keys_awaited_until_gone).sum::<usize>(),
+    );
 }
 
 fn memory(report: &mut Report) {
