@@ -114,7 +114,9 @@ impl Worker {
                     }
                 };
             }
-            let stamp = Stamp { ticket: batch.ticket, wrote: share.wrote.load(Relaxed) };
+            // Replies that no shard had a part in owe nothing to the log, which a busy script stops.
+            let ticket = if parts.is_empty() { 0 } else { batch.ticket };
+            let stamp = Stamp { ticket, wrote: share.wrote.load(Relaxed) };
             recipient.share_ended(&share.session, end, stamp);
             let horizon = Turn { ticket: batch.ticket, position: share.ops.end as u32 };
             self.deliver_mail_before(horizon, recipient);

@@ -8,7 +8,8 @@ const KILLED: &str = "-\"ERR Script killed by user ...";
 
 fn at_each_shard_count(threshold_ms: &str, test: impl Fn(&mut Server)) {
     for shards in SHARD_COUNTS {
-        test(&mut Launch::skerry(shards).flags(&["--busy-reply-threshold", threshold_ms]).start());
+        let flags = ["--busy-reply-threshold", threshold_ms, "--appendonly", "yes"];
+        test(&mut Launch::skerry(shards).flags(&flags).start());
     }
 }
 
@@ -69,6 +70,7 @@ fn commands_that_were_already_waiting_are_refused_and_never_run() {
         for other in &mut others {
             expect(other, &["-\"EXECABORT Transaction discarded because of: BUSY ..."]);
             expect(other, &[BUSY; 4]);
+            assert_eq!(other.call("PING"), BUSY);
         }
         assert_eq!(others[0].call("SCRIPT KILL"), "+OK");
         expect(&mut runner, &[KILLED]);
