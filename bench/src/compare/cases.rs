@@ -170,7 +170,7 @@ pub const SPEED: &[(Dataset, &[Workload])] = &[
     ]),
     (BITMAPS, &[
         workload("bitmaps/setbit-getbit", &["SETBIT k:{rand} 9001 0", "GETBIT k:{same} 9001", "SETBIT k:{same} 9001 1"], 16, HALF_AGAIN),
-        workload("bitmaps/bitfield", &["BITFIELD k:{rand} INCRBY u16 #40 1 GET u16 #41"], 16, HALF_AGAIN),
+        workload("bitmaps/bitfield", &["BITFIELD k:{rand} INCRBY u16 640 1 GET u16 656"], 16, HALF_AGAIN),
         workload("bitmaps/bitcount-2k", &["BITCOUNT k:{rand}"], 16, HALF_AGAIN),
         workload("bitmaps/bitop-2k", &["BITOP AND result k:{rand} k:{rand}"], 16, HALF_AGAIN),
     ]),
