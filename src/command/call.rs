@@ -65,6 +65,12 @@ pub enum Blocking {
     },
 }
 
+impl Blocking {
+    pub fn is_possible(&self) -> bool {
+        !matches!(self, Self::Forbidden | Self::InTransaction)
+    }
+}
+
 /// What is unusual about a wait.
 #[derive(Default)]
 pub struct Terms {
@@ -173,10 +179,10 @@ impl<'a> Call<'a> {
         timeout: Option<Duration>,
         otherwise: fn(&mut Reply),
     ) {
-        match self.blocking {
-            Blocking::Forbidden | Blocking::InTransaction => otherwise(self.reply),
-            _ => self.blocking = Blocking::Requested { keys, wanted, timeout, terms: None },
+        if !self.blocking.is_possible() {
+            return otherwise(self.reply);
         }
+        self.blocking = Blocking::Requested { keys, wanted, timeout, terms: None };
     }
 
     /// Adds terms to the wait that `block` has asked for, if it could.

@@ -266,7 +266,7 @@ settings! {
     lazyfree_lazy_expire: bool = "no", YesNo, no_effect;
     lazyfree_lazy_server_del: bool = "no", YesNo, no_effect;
     lazyfree_lazy_user_del: bool = "no", YesNo, no_effect;
-    lazyfree_lazy_user_flush: bool = "no", YesNo, no_effect;
+    lazyfree_lazy_user_flush: bool = "no", YesNo;
     lookahead: u64 = "16", Int(1, I32), no_effect;
     max_new_connections_per_cycle: u64 = "10", Int(1, 1000), no_effect;
     max_new_tls_connections_per_cycle: u64 = "1", Int(1, 1000), no_effect;

@@ -122,10 +122,18 @@ impl Keyspace {
         (0..most).all(|_| drop_one().is_some())
     }
 
-    /// Tells every tracking client to drop its whole cache. The caller holds every shard.
-    pub fn invalidate_all(&mut self) {
+    /// Tells every tracking client to drop its whole cache; the client `early` before it gets the
+    /// running command's reply. The caller holds every shard.
+    pub fn invalidate_all(&mut self, early: Option<u64>) {
         let Some(hub) = self.shards().next().and_then(|shard| shard.hub.clone()) else { return };
-        hub.trackers.iter().for_each(|tracker| tracker.invalidate(None, self.round.mail()));
+        for tracker in hub.trackers.iter() {
+            let mail = self.round.mail();
+            if early == Some(tracker.session.id) {
+                mail.ahead_of_reply(|mail| tracker.invalidate(None, mail));
+            } else {
+                tracker.invalidate(None, mail);
+            }
+        }
         self.forget_readers(&hub);
     }
 

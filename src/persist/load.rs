@@ -66,6 +66,7 @@ impl Staged {
     pub fn install(self, keys: &mut Keyspace) {
         let now_ms = keys.now_ms();
         keys.shards_mut().zip(self.0).for_each(|(shard, new)| shard.take_keys_of(new, now_ms));
+        keys.invalidate_all(None);
     }
 }
 

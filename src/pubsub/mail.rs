@@ -39,7 +39,17 @@ pub struct Mail {
 
 struct Item {
     position: u32,
+    phase: Phase,
     content: Content,
+}
+
+/// Where an item goes among the others of its command.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    AheadOfReply,
+    /// A blocked command's reply goes before the messages about what it did.
+    Letter,
+    Push,
 }
 
 enum Content {
@@ -65,9 +75,8 @@ impl PartialEq for To {
 }
 
 impl Item {
-    /// A blocked command's reply goes before the messages about what it did.
-    fn rank(&self) -> (u32, bool) {
-        (self.position, matches!(self.content, Content::Push { .. }))
+    fn rank(&self) -> (u32, Phase) {
+        (self.position, self.phase)
     }
 }
 
@@ -104,18 +113,29 @@ impl Mail {
     }
 
     pub fn post(&mut self, letter: Letter) {
-        self.items.push(Item { position: self.position, content: Content::Letter(letter) });
+        self.add(Phase::Letter, Content::Letter(letter));
+    }
+
+    fn add(&mut self, phase: Phase, content: Content) {
+        self.items.push(Item { position: self.position, phase, content });
+    }
+
+    /// Puts what `send` adds before the reply to the running command, which must begin its share.
+    pub fn ahead_of_reply(&mut self, send: impl FnOnce(&mut Self)) {
+        let first = self.items.len();
+        send(self);
+        self.items[first..].iter_mut().for_each(|item| item.phase = Phase::AheadOfReply);
     }
 
     pub(super) fn send_to(&mut self, session: &Session, encode: impl Fn(&mut Reply)) {
-        self.send(To::One(session.into()), encode);
+        self.send(Phase::Push, To::One(session.into()), encode);
     }
 
     pub(super) fn send_to_all(&mut self, audience: &Arc<Audience>, encode: impl Fn(&mut Reply)) {
-        self.send(To::All(Arc::clone(audience)), encode);
+        self.send(Phase::Push, To::All(Arc::clone(audience)), encode);
     }
 
-    fn send(&mut self, to: To, encode: impl Fn(&mut Reply)) {
+    fn send(&mut self, phase: Phase, to: To, encode: impl Fn(&mut Reply)) {
         let spans = PROTOCOLS.map(|protocol| {
             let text = &mut self.texts[protocol as usize];
             let start = text.end();
@@ -123,7 +143,7 @@ impl Mail {
             encode(text);
             start..text.end()
         });
-        self.items.push(Item { position: self.position, content: Content::Push { to, spans } });
+        self.add(phase, Content::Push { to, spans });
     }
 
     /// Takes in what another part of the same batch sends.
@@ -131,11 +151,11 @@ impl Mail {
         if self.is_empty() {
             return *self = other;
         }
-        for Item { position, content } in other.items {
+        for Item { position, phase, content } in other.items {
             self.position = position;
             match content {
                 Content::Letter(letter) => self.post(letter),
-                Content::Push { to, spans } => self.send(to, |text| {
+                Content::Push { to, spans } => self.send(phase, to, |text| {
                     let protocol = text.protocol as usize;
                     other.texts[protocol].copy_span(spans[protocol].clone(), text);
                 }),
@@ -170,9 +190,10 @@ impl Mail {
         next == self.items.len()
     }
 
-    /// Reads on from the item `next`, as far as the command at position `before`.
+    /// Reads on from the item `next`, as far as the reply to the command at position `before`.
     pub fn next(&self, next: &mut usize, before: u32) -> Option<Delivery<'_>> {
-        let due = |index: usize| self.items.get(index).filter(|item| item.position < before);
+        let last = (before, Phase::AheadOfReply);
+        let due = |index: usize| self.items.get(index).filter(|item| item.rank() <= last);
         let first = due(*next)?;
         *next += 1;
         let (to, mut spans) = match &first.content {

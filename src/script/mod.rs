@@ -18,7 +18,7 @@ use std::thread;
 
 use bytes::Bytes;
 use eval::Cache;
-use function::{Libraries, Policy};
+use function::{Libraries, Policy, Sources};
 pub use run::ALLOW_TEST_COMMANDS;
 use running::Kind;
 use sha1::{Digest as _, Sha1};
@@ -59,6 +59,8 @@ pub struct Scripts {
     libraries: Mutex<Libraries>,
     /// As last measured, for when a script holds one of the above.
     usage: Mutex<Usage>,
+    /// Apart from the libraries, because a running function may take a snapshot with FLUSHALL.
+    sources: Mutex<Sources>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -103,12 +105,13 @@ impl Scripts {
         let mut libraries = lock(&self.libraries);
         let outcome = edit(&mut libraries);
         libraries.measure(&mut lock(&self.usage));
+        *lock(&self.sources) = libraries.sources.clone();
         outcome
     }
 
     /// The source of every function library, for a snapshot. The caller holds every shard.
     pub fn library_sources(&self) -> Vec<Bytes> {
-        lock(&self.libraries).sources().cloned().collect()
+        lock(&self.sources).values().cloned().collect()
     }
 
     /// Adds a library from a snapshot. With `replace`, it may take the place of one of its name.

@@ -4,7 +4,7 @@ use std::thread;
 
 use fastrand::Rng;
 
-use crate::support::{Client, Reply, Server, at_each_shard_count};
+use crate::support::{Client, Launch, Reply, Server, at_each_shard_count, wait_until};
 
 fn eval(client: &mut Client, script: &str) -> Reply {
     client.call_args(&["EVAL", script, "0"])
@@ -128,6 +128,42 @@ fn functions_survive_a_dump_and_count_as_changes() {
     assert_eq!(restore(b"REPLACE"), "+OK");
     assert_eq!(target.pipeline(["FCALL f 0", "FCALL g 0"]), ["\"one\"", "\"two\""]);
     assert_eq!(target.info_number("number_of_libraries"), 2);
+}
+
+#[test]
+fn the_dump_that_a_functions_flushall_saves_holds_the_libraries() {
+    let mut server =
+        Launch::skerry(2).persistent().flags(&["--appendonly", "no", "--save", "3600 1"]).start();
+    let library = |name| {
+        let body = "function() return redis.call('FLUSHALL') end";
+        format!("#!lua name={name}\nredis.register_function('{name}', {body})")
+    };
+    let mut client = server.connect();
+    for name in ["wipe", "gone"] {
+        client.call_args(&["FUNCTION", "LOAD", &library(name)]);
+    }
+    client.run(["FUNCTION DELETE gone", "FCALL wipe 0"]);
+    server.kill();
+    server.restart();
+    let replies = server.connect().pipeline(["FCALL wipe 0", "FCALL gone 0"]);
+    assert_eq!(replies, ["+OK", "-\"ERR Function not found\""]);
+}
+
+#[test]
+fn no_runaway_survives_a_kill() {
+    let server = Launch::skerry(2).flags(&["--busy-reply-threshold", "1"]).start();
+    let (mut runner, mut killer) = (server.connect(), server.connect());
+    for runaway in [
+        "while true do pcall(function() while true do redis.call('PING') end end) end",
+        "local function spin() while true do end end while true do xpcall(spin, spin) end",
+        "while true do coroutine.resume(coroutine.create(function() while true do end end)) end",
+        "local function fan(n) for i = 1, n do pcall(coroutine.wrap(fan), n - 1) end end fan(50)",
+    ] {
+        runner.send(&format!("EVAL \"{runaway}\" 0"));
+        wait_until("the script is busy", || killer.call("PING").is_error());
+        assert_eq!(killer.call("SCRIPT KILL"), "+OK");
+        assert_fails(runner.read(), "Script killed by user");
+    }
 }
 
 /// Defines `value`, which makes one at random, `same`, and `mangle`, which damages a string.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::thread;
 
-use crate::support::{Client, Reply, Server, at_each_shard_count, wait_until};
+use crate::support::{Client, Launch, Reply, Server, at_each_shard_count, wait_until};
 
 const KEYS: usize = 12;
 
@@ -74,6 +74,39 @@ fn an_invalidation_follows_the_whole_reply_and_precedes_the_next() {
             assert_eq!(client.read(), expected);
         }
     });
+}
+
+#[test]
+fn only_a_synchronous_flush_invalidates_before_its_own_reply() {
+    const ALL: &str = r#">["invalidate" null]"#;
+    at_each_shard_count(|server| {
+        let (mut client, mut other) = (tracker(server, ""), tracker(server, ""));
+        let cases: [(&str, &[&str]); 6] = [
+            ("FLUSHDB", &[ALL, "+OK"]),
+            ("PING\r\nGET a\r\nFLUSHALL SYNC", &["+PONG", "null", ALL, "+OK"]),
+            ("FLUSHDB ASYNC", &["+OK", ALL]),
+            ("MULTI\r\nFLUSHDB\r\nEXEC", &["+OK", "+QUEUED", "[+OK]", ALL]),
+            ("CONFIG SET lazyfree-lazy-user-flush yes\r\nFLUSHDB", &["+OK", "+OK", ALL]),
+            ("CLIENT REPLY SKIP\r\nFLUSHDB SYNC\r\nPING", &[ALL, "+PONG"]),
+        ];
+        for (lines, replies) in cases {
+            client.write(format!("{lines}\r\n").as_bytes());
+            replies.iter().for_each(|expected| assert_eq!(client.read(), *expected, "{lines}"));
+            assert_eq!(other.read(), ALL);
+        }
+    });
+}
+
+#[test]
+fn reloading_the_data_invalidates_everything() {
+    let server = Launch::skerry(2).flags(&["--enable-debug-command", "yes"]).start();
+    let (mut admin, mut client) = (server.connect(), tracker(&server, ""));
+    for reload in ["DEBUG RELOAD", "DEBUG LOADAOF"] {
+        client.run(["GET a"]);
+        admin.run([reload]);
+        assert_eq!(client.read(), r#">["invalidate" null]"#);
+        assert_eq!(admin.info_number("tracking_total_keys"), 0);
+    }
 }
 
 #[test]

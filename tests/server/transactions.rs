@@ -201,3 +201,16 @@ fn a_transaction_may_be_longer_than_a_batch() {
         assert_eq!(server.connect().pipeline(lines).pop(), Some(Reply::Array(counts)));
     });
 }
+
+#[test]
+fn commands_that_would_wait_for_the_disk_answer_at_once() {
+    at_each_shard_count(|server| {
+        let mut client = server.connect();
+        client.run(["MULTI", "WAITAOF 0 1 0", "BGSAVE", "BGREWRITEAOF"]);
+        let replies = client.call("EXEC");
+        let [wait, save, rewrite] = replies.items() else { panic!("{replies}") };
+        assert_eq!(wait.items()[1], ":0");
+        assert_eq!(save.text(), "Background saving scheduled");
+        assert_eq!(rewrite.text(), "Background append only file rewriting scheduled");
+    });
+}

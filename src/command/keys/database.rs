@@ -73,7 +73,10 @@ fn flush(call: &mut Call, dbs: Range<usize>) -> Outcome {
         return Err(Error::SYNTAX);
     }
     dbs.for_each(|db| call.keys.flush(db));
-    call.keys.invalidate_all();
+    // Redis answers a synchronous flush once the memory is free, so after the invalidation.
+    let is_lazy =
+        if has_mode { call.args.is(1, "ASYNC") } else { call.config.lazyfree_lazy_user_flush };
+    call.keys.invalidate_all((!is_lazy && call.blocking.is_possible()).then_some(call.session.id));
     call.reply.ok();
     Ok(())
 }

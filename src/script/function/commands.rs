@@ -43,7 +43,7 @@ pub fn flush(libraries: &mut Libraries, call: &mut Call) -> Outcome {
 }
 
 pub fn dump(libraries: &Libraries, call: &mut Call) -> Outcome {
-    let sources = libraries.sources().map(|source| &source[..]);
+    let sources = libraries.sources.values().map(|source| &source[..]);
     call.reply.bulk(payload::of_functions(sources, call.config.rdbcompression));
     Ok(())
 }

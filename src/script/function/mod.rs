@@ -23,9 +23,13 @@ use crate::text::words;
 const BAD_NAME: &str = "ERR Library names can only contain letters, numbers, or underscores(_) and \
                         must be at least one character long";
 
+/// Each library's source, by name. A copy costs nothing.
+pub type Sources = imbl::OrdMap<Vec<u8>, Bytes>;
+
 pub struct Libraries {
     interpreter: Interpreter,
     by_name: BTreeMap<Vec<u8>, Library>,
+    pub sources: Sources,
     /// Every library's functions, by their names in lower case.
     functions: HashMap<Vec<u8>, Arc<Function>>,
 }
@@ -54,8 +58,8 @@ pub enum Policy {
 
 impl Default for Libraries {
     fn default() -> Self {
-        let (by_name, functions) = Default::default();
-        Self { interpreter: Interpreter::new(Kind::Function), by_name, functions }
+        let (by_name, sources, functions) = Default::default();
+        Self { interpreter: Interpreter::new(Kind::Function), by_name, sources, functions }
     }
 }
 
@@ -67,10 +71,6 @@ impl Libraries {
             self.functions.get(&name[..]).ok_or(Error::fixed("ERR Function not found"))?;
         let count = call.int(2).map_err(|_| Error::fixed("ERR Bad number of keys provided"))?;
         self.interpreter.run(&function.program, key_count(count, call.args)?, read_only, call)
-    }
-
-    pub fn sources(&self) -> impl Iterator<Item = &Bytes> {
-        self.by_name.values().map(|library| &library.source)
     }
 
     pub fn measure(&mut self, usage: &mut Usage) {
@@ -92,12 +92,14 @@ impl Libraries {
         }
         if policy == Policy::Flush {
             self.functions.clear();
+            self.sources.clear();
             std::mem::take(&mut self.by_name).into_values().for_each(|old| self.release(old));
         }
         new.iter().for_each(|library| _ = self.remove(&library.name));
         for library in new {
             let entry = |function: &Arc<Function>| (function.key(), Arc::clone(function));
             self.functions.extend(library.functions.iter().map(entry));
+            self.sources.insert(library.name.clone(), library.source.clone());
             self.by_name.insert(library.name.clone(), library);
         }
         Ok(())
@@ -143,6 +145,7 @@ impl Libraries {
     /// Says whether there was such a library.
     fn remove(&mut self, name: &[u8]) -> bool {
         let Some(library) = self.by_name.remove(name) else { return false };
+        self.sources.remove(name);
         library.functions.iter().for_each(|function| _ = self.functions.remove(&function.key()));
         self.release(library);
         true

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::info::Report;
 use super::persistence::Waiter;
-use crate::command::{Blocking, Call, Outcome};
+use crate::command::{Call, Outcome};
 use crate::config::{Config, SetError};
 use crate::keyspace::Keyspace;
 use crate::persist::aof::SyncWait;
@@ -25,7 +25,7 @@ pub fn rewrite(server: &Server, call: &mut Call) -> Outcome {
     if !is_running {
         persistence.aof.request_rewrite();
     }
-    let waits = is_behind_save || matches!(call.blocking, Blocking::Forbidden);
+    let waits = is_behind_save || !call.blocking.is_possible();
     let state = if waits { "scheduled" } else { "started" };
     call.reply.simple(format!("Background append only file rewriting {state}"));
     Ok(())
@@ -52,7 +52,7 @@ pub fn wait(server: &Server, call: &mut Call) -> Outcome {
         replicas,
         deadline,
     };
-    if wait.is_met(aof) || matches!(call.blocking, Blocking::Forbidden) {
+    if wait.is_met(aof) || !call.blocking.is_possible() {
         wait.answer(aof, call.reply);
     } else {
         call.block(0..0, Type::String, None, Reply::null_array);
@@ -88,7 +88,7 @@ pub fn reload(server: &Server, call: &mut Call) -> Outcome {
     if !call.keys.has_effects() {
         reload(call.keys)?;
         call.reply.ok();
-    } else if matches!(call.blocking, Blocking::Forbidden) {
+    } else if !call.blocking.is_possible() {
         return Err(Error::fixed("ERR DEBUG LOADAOF would undo writes that are not logged yet"));
     } else {
         let waiter = Waiter::new(call);

@@ -5,7 +5,7 @@ use std::thread;
 
 use crossbeam::channel::Sender;
 
-use crate::command::{Blocking, Call, Outcome};
+use crate::command::{Call, Outcome};
 use crate::keyspace::Keyspace;
 use crate::persist::load::Options;
 use crate::persist::snapshot::Failure;
@@ -83,7 +83,7 @@ pub fn background_save(server: &Server, call: &mut Call) -> Outcome {
     let is_scheduled = saves.has_background();
     let is_busy = is_scheduled || persistence.snapshots.wanted() > saves.pending();
     drop(saves);
-    if matches!(call.blocking, Blocking::Forbidden) || is_busy && schedule {
+    if !call.blocking.is_possible() || is_busy && schedule {
         if !is_scheduled {
             persistence.save(true, |_| (), |_, _| ());
         }
