@@ -7,6 +7,7 @@ use super::{limits, write};
 use crate::command::deadline::TimeForm;
 use crate::command::{Call, Outcome};
 use crate::keyspace::{Edit, Event, Fields};
+use crate::value::Collection;
 use crate::value::hash::{Field, Hash, OldDeadline};
 
 // The replies for one field.
@@ -161,7 +162,13 @@ pub fn set(call: &mut Call) -> Outcome {
     });
     if allowed {
         let old = if change.is_some() { OldDeadline::Keep } else { OldDeadline::Clear };
-        write::set_pairs(&mut hash, fields, old, limits(call.config));
+        let mut limits = limits(call.config);
+        let is_past = matches!(change, Some(Change::To(deadline)) if deadline <= now);
+        if is_past && hash.len() < limits.entries && fields.len() / 2 <= limits.entries {
+            // Redis drops each such field before it adds the next, so they never fill the hash.
+            limits.entries += fields.len() / 2;
+        }
+        write::set_pairs(&mut hash, fields, old, limits);
         if change == Some(Change::Keep) {
             write::log_keeping_deadlines(&mut hash, fields.len() / 2, |request| {
                 request.arguments(fields)

@@ -153,6 +153,7 @@ pub fn shutdown(server: &Server, call: &mut Call) -> Outcome {
         if !no_save {
             return Err(kind.busy_error());
         }
+        server.persistence.aof.sync_now();
         exit(&server.main, "SHUTDOWN");
     }
     server.shut_down(

@@ -34,7 +34,13 @@ impl Point {
     /// The middle of the cell that a score names. Any score names one.
     #[inline]
     pub fn from_score(score: f64) -> Self {
-        Cell::from_hash(if score < 0.0 { score as i64 as u64 } else { score as u64 }).middle()
+        // Redis leaves scores out of range to the processor, and x86-64 makes the largest ones 0.
+        let hash = match score {
+            ..0.0 => score as i64 as u64,
+            _ if score >= u64::MAX as f64 => 0,
+            _ => score as u64,
+        };
+        Cell::from_hash(hash).middle()
     }
 
     /// The standard geohash, whose latitudes reach the poles. Its last digit is always 0.
