@@ -10,6 +10,10 @@ use mimalloc::MiMalloc;
 /// How far a thread's private count may drift before it is added to the total.
 const DRIFT_LIMIT: isize = 32 * 1024;
 
+pub const CACHE_LINE: usize = 64;
+/// More would only push other things out of the cache.
+const MOST_CLAIMED: usize = 64 * 1024;
+
 static TOTAL: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
 
@@ -67,6 +71,22 @@ pub fn prefetch<T>(address: *const T) {
     // SAFETY: a prefetch never faults and changes no register or memory.
     unsafe {
         std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
+
+/// Takes the start of a buffer's capacity into this core's cache, to be written. Stores retire in
+/// order, so each one to a line that another core last read would wait for that core in turn.
+pub fn claim<T>(buffer: &Vec<T>, items: usize) {
+    let len = (items.min(buffer.capacity()) * size_of::<T>()).min(MOST_CLAIMED);
+    for offset in (0..len).step_by(CACHE_LINE) {
+        let address = buffer.as_ptr().wrapping_byte_add(offset);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults and changes no register or memory.
+        unsafe {
+            std::arch::asm!("prefetchw [{0}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        prefetch(address);
     }
 }
 

@@ -151,6 +151,8 @@ pub struct Spec {
     /// The connection's next command is not read until this one is done, because it may block or
     /// change how that one is read.
     pub holds: bool,
+    /// The option without which a blocking command never blocks.
+    pub blocks_with: Option<&'static str>,
     pub control: Option<Control>,
     pub tips: &'static [&'static str],
     pub subcommands: &'static [Spec],
@@ -171,6 +173,7 @@ impl Spec {
             categories: Categories::empty(),
             keys: &[],
             reach: Reach::Keys,
+            blocks_with: None,
             holds: named!(Flags, flags).contains(Flags::BLOCKING)
                 || matches!(handler, Handler::Server(_)),
             control: None,
@@ -237,6 +240,15 @@ impl Spec {
 
     pub const fn all_shards_if(self, test: fn(Args) -> bool) -> Self {
         Self { reach: Reach::AllIf(test), ..self }
+    }
+
+    pub const fn blocks_only_with(self, option: &'static str) -> Self {
+        Self { blocks_with: Some(option), ..self }
+    }
+
+    /// Whether these arguments rule out blocking, though the command is one that can.
+    pub fn cannot_block(&self, args: Args) -> bool {
+        self.blocks_with.is_some_and(|option| !(1..args.len()).any(|at| args.is(at, option)))
     }
 
     /// For a server command that later commands need not wait for.

@@ -10,6 +10,7 @@ use super::manner::Manner;
 use super::order::Gathering;
 use crate::command::Command;
 use crate::keyspace::{Effects, Shard};
+use crate::memory;
 use crate::pubsub::Mail;
 use crate::resp::{ArgStore, Args, Protocol, Reply};
 use crate::session::Session;
@@ -139,6 +140,13 @@ pub struct Output {
 }
 
 impl Output {
+    /// Claims the room for this many replies of a typical length: see `memory::claim`.
+    pub fn claim(&self, ops: usize) {
+        const TYPICAL_REPLY: usize = 48;
+        self.replies.claim(self.replies.mark().max(ops * TYPICAL_REPLY));
+        memory::claim(&self.ends, ops);
+    }
+
     #[inline]
     pub fn end_reply(&mut self) {
         self.ends.push(self.replies.mark());
@@ -243,6 +251,12 @@ impl Batch {
         }
         if bytes > Self::KEPT_BYTES {
             *self = Self::new(self.sender, self.lent.len());
+        }
+        if self.part_count > 1 {
+            // Other cores may have read these, and this one is about to write them again.
+            self.args.claim();
+            memory::claim(&self.ops, self.ops.len());
+            self.parts.iter().for_each(|part| memory::claim(&part.ops, part.ops.len()));
         }
         self.args.clear();
         self.ops.clear();

@@ -84,6 +84,9 @@ impl Worker {
     fn deliver_batch(&mut self, batch: &Batch, recipient: &mut impl Recipient) {
         let parts = &batch.parts[..batch.part_count];
         let outputs: SmallVec<[_; 8]> = parts.iter().map(|part| lock(&part.output)).collect();
+        if outputs.len() > 1 {
+            outputs.iter().for_each(|output| output.claim(output.ends.len()));
+        }
         let sources = outputs.iter().map(|output| &**output).chain([&batch.written]);
         let reader = |output| Reader { output, cursor: Cursor::default(), ops: 0, pieces: 0 };
         let mut readers: SmallVec<[_; 9]> = sources.map(reader).collect();

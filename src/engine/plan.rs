@@ -178,6 +178,10 @@ impl Worker {
             batch.push_pieces(op, command, gather);
         } else if batch.route(&mut op, command, spanning) {
             batch.ops.push(op);
+            if command.cannot_block(op.args(&batch.args)) {
+                spanning.clear();
+                return Planned::ONE;
+            }
         } else if manner::concerns_listener(session, command) {
             batch.lent.fill(true);
             batch.ops.push(Op { shard: 0, ..op });

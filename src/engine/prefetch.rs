@@ -4,6 +4,7 @@
 use super::batch::{Batch, Op};
 use crate::command::Categories;
 use crate::keyspace::Keyspace;
+use crate::memory;
 
 use crate::value::Key;
 use crate::value::dict::Prefetch;
@@ -23,6 +24,8 @@ const COLLECTIONS: Categories = Categories::LIST
 pub struct Prefetcher<'a> {
     batch: &'a Batch,
     positions: &'a [u32],
+    /// The batch was written on another core, so reading it misses the cache too.
+    is_foreign: bool,
     /// The stride that takes the first step next.
     front: usize,
     /// Those of the commands seen so far.
@@ -32,10 +35,9 @@ pub struct Prefetcher<'a> {
 impl<'a> Prefetcher<'a> {
     /// Gets ahead of the ops at `positions`.
     #[inline]
-    pub fn new(batch: &'a Batch, positions: &'a [u32], keys: &Keyspace) -> Self {
-        // A lone op has nothing to overlap with.
-        let positions = if positions.len() > 1 { positions } else { &[] };
-        let mut prefetcher = Self { batch, positions, front: 0, categories: Categories::empty() };
+    pub fn new(batch: &'a Batch, positions: &'a [u32], is_foreign: bool, keys: &Keyspace) -> Self {
+        let mut prefetcher =
+            Self { batch, positions, is_foreign, front: 0, categories: Categories::empty() };
         (0..LEAD).for_each(|_| prefetcher.advance(keys));
         prefetcher
     }
@@ -51,6 +53,9 @@ impl<'a> Prefetcher<'a> {
     /// Call before running each stride.
     #[inline(never)]
     pub fn advance(&mut self, keys: &Keyspace) {
+        if self.is_foreign {
+            self.prefetch_requests();
+        }
         let dict = |op: &Op| keys.table_for(op.db as usize, op.hash).dict();
         for op in self.stride(0) {
             self.categories |= op.command.map_or(Categories::empty(), |command| command.categories);
@@ -71,6 +76,20 @@ impl<'a> Prefetcher<'a> {
             self.prefetch_script_keys(keys);
         }
         self.front += 1;
+    }
+
+    fn prefetch_requests(&self) {
+        let Batch { ops, args, .. } = self.batch;
+        for &at in self.positions.chunks(STRIDE).nth(self.front + 2).unwrap_or_default() {
+            memory::prefetch(ops.as_ptr().wrapping_add(at as usize));
+            memory::prefetch(ops.as_ptr().wrapping_add(at as usize + 1));
+        }
+        self.stride(0).for_each(|op| args.prefetch_span((op.first_arg + op.key_at) as usize));
+        for op in self.stride(2) {
+            let key = op.args(args).at(op.key_at as usize).as_ptr();
+            memory::prefetch(key);
+            memory::prefetch(key.wrapping_add(memory::CACHE_LINE / 2));
+        }
     }
 
     /// An op carries the hash of only its first key, and a script holds the shards of them all.

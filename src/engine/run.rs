@@ -153,7 +153,11 @@ impl Executor {
         self.keys.begin_batch(batch.ticket, batch.now_ms, self.engine.log.is_recording());
         let had_listeners = self.begin_mail();
         self.keys.swap_effects(&mut output.effects);
-        let mut prefetcher = Prefetcher::new(batch, &part.ops, &self.keys);
+        let is_foreign = batch.sender != self.core;
+        if is_foreign {
+            output.claim(part.ops.len());
+        }
+        let mut prefetcher = Prefetcher::new(batch, &part.ops, is_foreign, &self.keys);
         for group in part.ops.chunks(STRIDE) {
             prefetcher.advance(&self.keys);
             for &position in group {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::SHARE_FROM;
+use crate::memory;
 
 /// An offset into the store's bytes and a length, or the index of a shared argument.
 #[derive(Clone, Copy)]
@@ -96,6 +97,18 @@ impl ArgStore {
     #[inline]
     pub(super) fn fill(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
+    }
+
+    /// See `memory::claim`.
+    pub fn claim(&self) {
+        memory::claim(&self.bytes, self.bytes.len());
+        memory::claim(&self.spans, self.spans.len());
+    }
+
+    /// Starts loading what says where an argument is.
+    #[inline]
+    pub fn prefetch_span(&self, index: usize) {
+        memory::prefetch(self.spans.as_ptr().wrapping_add(index));
     }
 
     /// Forgets the arguments from `len` on. Their bytes stay until `clear`.

@@ -244,6 +244,11 @@ impl Reply {
         self.truncate(0);
     }
 
+    /// Claims the buffer's first `len` bytes: see `memory::claim`.
+    pub fn claim(&self, len: usize) {
+        crate::memory::claim(&self.bytes, len);
+    }
+
     /// The length on the wire.
     pub fn len(&self) -> usize {
         self.bytes.len() + self.shared_len

@@ -37,8 +37,8 @@ Spec::new("xidmprecord", 5, "write denyoom fast", idempotence::xidmprecord).keys
 Spec::new("xlen", 2, "readonly fast", range::xlen).keys(&[KeySpec::at(1, "RO")]).docs("5.0.0", "key", "Counts a stream's entries."),
 Spec::new("xrange", -4, "readonly", |call| range::xrange(call, false)).keys(READ).docs("5.0.0", "key start end [COUNT count]", "Lists the entries between two IDs, oldest first."),
 Spec::new("xrevrange", -4, "readonly", |call| range::xrange(call, true)).keys(READ).docs("5.0.0", "key end start [COUNT count]", "Lists the entries between two IDs, newest first."),
-Spec::new("xread", -4, "readonly blocking", read::xread).keys(&[KeySpec::first_half_after("STREAMS", 1, read::keys, "RO access")]).docs("5.0.0", "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]", "Reads what follows an ID in each stream, and can wait for it."),
-Spec::new("xreadgroup", -7, "write blocking", read::xreadgroup).keys(&[KeySpec::first_half_after("STREAMS", 4, read::keys, "RO access")]).docs("5.0.0", "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] \
+Spec::new("xread", -4, "readonly blocking", read::xread).blocks_only_with("BLOCK").keys(&[KeySpec::first_half_after("STREAMS", 1, read::keys, "RO access")]).docs("5.0.0", "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]", "Reads what follows an ID in each stream, and can wait for it."),
+Spec::new("xreadgroup", -7, "write blocking", read::xreadgroup).blocks_only_with("BLOCK").keys(&[KeySpec::first_half_after("STREAMS", 4, read::keys, "RO access")]).docs("5.0.0", "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] \
                  [NOACK] STREAMS key [key ...] id [id ...]", "Hands a group's entries to one consumer, and can wait for them."),
 Spec::new("xack", -4, "write fast", remove::xack).keys(UPDATED).docs("5.0.0", "key group id [id ...]", "Takes entries off a group's pending list."),
 Spec::new("xdel", -3, "write fast", remove::xdel).keys(THINNED).docs("5.0.0", "key id [id ...]", "Deletes entries by ID."),

@@ -1,9 +1,7 @@
 //! Loading, ahead of a lookup, the cache lines that it will read.
 
 use super::{Dict, Keyed, Segment};
-use crate::memory;
-
-const CACHE_LINE: usize = 64;
+use crate::memory::{self, CACHE_LINE};
 
 /// The steps towards an item. Each needs the lines that the one before asked for.
 #[derive(Clone, Copy, PartialEq, Eq)]
