@@ -251,7 +251,7 @@ settings! {
     bio_cpulist | "bio_cpulist": Vec<u8> = "", Text, immutable, no_effect;
     crash_log_enabled: bool = "yes", YesNo, no_effect;
     crash_memcheck_enabled: bool = "yes", YesNo, no_effect;
-    disable_thp: bool = "yes", YesNo, immutable, no_effect;
+    disable_thp: bool = "yes", YesNo, immutable;
     dynamic_hz: bool = "yes", YesNo, no_effect;
     events_per_io_thread: usize = "2", COUNT, hidden, no_effect;
     extended_redis_compatibility: bool = "no", YesNo, hidden, no_effect;

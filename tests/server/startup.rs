@@ -186,3 +186,12 @@ fn low_limits_are_raised_or_explained() {
     let mut others: Vec<_> = (1..100).map(|_| daemon.connect()).collect();
     others.iter_mut().for_each(|other| assert_eq!(other.call("PING"), "+PONG"));
 }
+
+#[test]
+fn huge_pages_are_off_unless_asked_for() {
+    for (flags, enabled) in [(&[][..], "0"), (&["--disable-thp", "no"], "1")] {
+        let server = Launch::skerry(1).flags(flags).start();
+        let status = fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
+        assert!(status.contains(&format!("THP_enabled:\t{enabled}")), "{status}");
+    }
+}

@@ -29,6 +29,10 @@ pub fn prepare(config: &mut Config) -> anyhow::Result<Prepared> {
         .with_context(|| format!("cannot enter the directory {}", config.dir.display()))?;
     logging::start(config)?;
     host::check()?;
+    if config.disable_thp {
+        // In a virtual machine, the first touch of a huge page can stall a shard for milliseconds.
+        rustix::thread::disable_transparent_huge_pages(true).context("cannot apply disable-thp")?;
+    }
     log::info!("Skerry {} is starting with {} shards", env!("CARGO_PKG_VERSION"), config.shards);
     lower_maxclients_to_fit(config)?;
 
