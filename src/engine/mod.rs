@@ -45,6 +45,8 @@ pub struct Engine {
     pub gate: Gate,
     config: Mutex<Arc<Config>>,
     config_version: AtomicU64,
+    /// No batch runs at an earlier time than this. Only the holder of every shard raises it.
+    earliest_ms: AtomicI64,
     /// Whether the active expiry cycle runs.
     pub active_expiry: AtomicBool,
     /// Whether the cores leave out their periodic housekeeping.
@@ -82,6 +84,7 @@ impl Engine {
             gate: Gate::default(),
             config: Mutex::new(Arc::new(config)),
             config_version: AtomicU64::new(0),
+            earliest_ms: AtomicI64::new(0),
             active_expiry: AtomicBool::new(true),
             housekeeping_paused: AtomicBool::new(false),
         }

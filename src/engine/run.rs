@@ -150,7 +150,8 @@ impl Executor {
     fn run_part(&mut self, job: &Job) {
         let (batch, part) = (&*job.batch, job.part());
         let output = &mut *lock(&part.output);
-        self.keys.begin_batch(batch.ticket, batch.now_ms, self.engine.log.is_recording());
+        let now_ms = batch.now_ms.max(self.engine.earliest_ms.load(Relaxed));
+        self.keys.begin_batch(batch.ticket, now_ms, self.engine.log.is_recording());
         let had_listeners = self.begin_mail();
         self.keys.swap_effects(&mut output.effects);
         let is_foreign = batch.sender != self.core;
@@ -233,6 +234,12 @@ impl Executor {
                 return;
             }
             self.keys.set_cause(Cause { position: op.commit, unit: op.unit() });
+        }
+        if part.shard_count == self.engine.shards() {
+            // A slow script or transaction must not hand out a key that expired while it ran.
+            let now_ms = super::Clock::now().unix_ms.max(self.keys.now_ms());
+            self.engine.earliest_ms.store(now_ms, Relaxed);
+            self.keys.set_now_ms(now_ms);
         }
         self.serve_waiters();
         self.keys.take_wrote();

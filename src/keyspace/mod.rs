@@ -126,6 +126,10 @@ impl Keyspace {
         self.round.replaying = replaying;
     }
 
+    pub fn set_now_ms(&mut self, now_ms: i64) {
+        self.round.now_ms = now_ms;
+    }
+
     pub fn ticket(&self) -> u64 {
         self.round.ticket
     }
