@@ -210,7 +210,7 @@ pub const MEMORY: &[(&str, Dataset, f64)] = &[
     ("memory/counter", dataset("INCR k:{seq}", 1_000_000), 0.9),
     ("memory/ten-field-hash", HASHES, 0.9),
     ("memory/sorted-set-member", Dataset { keys: 500_000, ..SORTED_SET }, 0.8),
-    ("memory/stream-entry", STREAMS, 1.0),
+    ("memory/stream", STREAMS, 1.0),
     ("memory/set-member", Dataset { keys: 1_000_000, ..SET }, 1.0),
 ];
 
