@@ -121,6 +121,16 @@ const CLIENT: &[Spec] = &[
          | ADDR ip:port | LADDR ip:port | SKIPME <YES | NO> | MAXAGE seconds ...>>",
         "Closes the connections that pass every filter.",
     ),
+    Spec::server("client|pause", -3, ADMIN, ServerCommand::ClientPause).all_shards().docs(
+        "3.0.0",
+        "timeout [WRITE | ALL]",
+        "Makes clients' commands wait for a time.",
+    ),
+    Spec::server("client|unpause", 2, ADMIN, ServerCommand::ClientUnpause).all_shards().docs(
+        "6.2.0",
+        "",
+        "Ends a pause early.",
+    ),
     Spec::server("client|unblock", -3, ADMIN, ServerCommand::ClientUnblock).all_shards().docs(
         "5.0.0",
         "client-id [TIMEOUT | ERROR]",

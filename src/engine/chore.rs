@@ -42,7 +42,9 @@ impl Engine {
             return;
         }
         self.request([shard], move |keys, engine| {
-            let more = engine.active_expiry.load(Relaxed) && keys.expire_slice(shard);
+            let more = engine.active_expiry.load(Relaxed)
+                && !engine.is_paused(keys.now_ms())
+                && keys.expire_slice(shard);
             let more = more | keys.trim_tracking();
             engine.desks[shard].expiring.store(false, Relaxed);
             if more {

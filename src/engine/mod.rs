@@ -11,6 +11,7 @@ mod log;
 mod manner;
 mod order;
 mod pausable;
+mod pause;
 mod plan;
 mod post;
 mod prefetch;
@@ -47,6 +48,7 @@ pub struct Engine {
     config_version: AtomicU64,
     /// No batch runs at an earlier time than this. Only the holder of every shard raises it.
     earliest_ms: AtomicI64,
+    pause: pause::Pause,
     /// Whether the active expiry cycle runs.
     pub active_expiry: AtomicBool,
     /// Whether the cores leave out their periodic housekeeping.
@@ -85,6 +87,7 @@ impl Engine {
             config: Mutex::new(Arc::new(config)),
             config_version: AtomicU64::new(0),
             earliest_ms: AtomicI64::new(0),
+            pause: pause::Pause::default(),
             active_expiry: AtomicBool::new(true),
             housekeeping_paused: AtomicBool::new(false),
         }

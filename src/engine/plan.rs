@@ -23,6 +23,8 @@ pub enum Fed {
     Enough,
     /// Offer nothing more until the share is delivered, and any wait that it began is over.
     Held,
+    /// The parser has the next request back; offer nothing until CLIENT PAUSE is over.
+    Paused,
     Closing,
 }
 
@@ -51,6 +53,7 @@ impl Worker {
         let max_bulk = self.config().proto_max_bulk_len;
         let (mut commands, mut spanning) = (0, Vec::new());
         let mut most_ops = SHARE_OPS;
+        let is_paused = self.engine.is_paused(self.clock.unix_ms);
         let is_held_up = self.is_held_up(session);
         let fed = loop {
             if is_held_up {
@@ -71,6 +74,10 @@ impl Worker {
             match parser.parse(input, &mut self.open.args, max_bulk) {
                 Ok(Parsed::NeedMore) => break Fed::NeedsInput,
                 Ok(Parsed::Request) if self.open.args.len() == first_arg => {}
+                Ok(Parsed::Request) if is_paused && self.must_pause(session, first_arg) => {
+                    parser.put_back(&mut self.open.args, first_arg);
+                    break Fed::Paused;
+                }
                 Ok(Parsed::Request) => {
                     let Some(op) = self.admit(session, first_arg) else { continue };
                     let is_plain = op.command.is_some_and(|command| command.control.is_none())

@@ -29,6 +29,13 @@ pub(super) struct Transactions {
     watches: HashMap<u64, Shards>,
 }
 
+impl Transactions {
+    pub fn queued(&self, session: &Session) -> impl Iterator<Item = &'static Command> {
+        let commands = self.queues.get(&session.id).into_iter().flat_map(|queue| &queue.commands);
+        commands.map(|&(command, _)| command)
+    }
+}
+
 type Shards = SmallVec<[u16; 8]>;
 
 #[derive(Default)]

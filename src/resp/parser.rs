@@ -124,6 +124,13 @@ impl Parser {
         }
     }
 
+    /// Takes back the request just parsed, whose arguments start at `first`, to give it again.
+    pub fn put_back(&mut self, store: &mut ArgStore, first: usize) {
+        let args = store.args(first..store.len()).to_store();
+        store.truncate(first);
+        self.unfinished = Some(Box::new(Unfinished { args, missing: 0, large: None }));
+    }
+
     /// The bytes held for a request that is still arriving.
     pub fn buffered(&self) -> usize {
         self.unfinished.as_ref().map_or(0, |request| {

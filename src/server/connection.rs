@@ -58,6 +58,8 @@ pub struct Connection {
     pub flow: Flow,
     pub receiving: Receiving,
     pub sending: bool,
+    /// Its next command waits for CLIENT PAUSE to end.
+    pub paused: bool,
     pub shares_in_flight: usize,
     /// How many commands it had sent when it last had no share in flight.
     answered: u64,
@@ -81,6 +83,7 @@ impl Connection {
             flow: Flow::Open,
             receiving: Receiving::Stopped,
             sending: false,
+            paused: false,
             shares_in_flight: 0,
             answered: 0,
             touched: false,
@@ -119,7 +122,11 @@ impl Connection {
     }
 
     fn may_run(&self) -> bool {
-        self.flow == Flow::Open && !self.is_clogged() && !self.is_far_ahead() && !self.is_closing()
+        self.flow == Flow::Open
+            && !self.paused
+            && !self.is_clogged()
+            && !self.is_far_ahead()
+            && !self.is_closing()
     }
 
     pub fn is_runnable(&self) -> bool {
@@ -189,7 +196,8 @@ impl Connection {
         }
         let (fed, shares) = worker.feed_shares(&self.session, &mut self.parser, input);
         self.shares_in_flight += shares;
-        self.starved = fed == Fed::NeedsInput || input.is_empty();
+        self.paused = fed == Fed::Paused;
+        self.starved = !self.paused && (fed == Fed::NeedsInput || input.is_empty());
         if fed == Fed::Held {
             self.flow = Flow::Held;
         }

@@ -39,6 +39,7 @@ pub struct Core {
     /// Listeners that this core should be accepting on, and is not.
     idle_listeners: Vec<usize>,
     next_tick: Instant,
+    pub(super) any_paused: bool,
     pub(super) bytes_in: u64,
     pub(super) bytes_out: u64,
     touched: Vec<usize>,
@@ -59,6 +60,7 @@ impl Core {
             awaiting_log: Vec::new(),
             idle_listeners: (0..listeners).collect(),
             next_tick: clock.instant,
+            any_paused: false,
             bytes_in: 0,
             bytes_out: 0,
             touched: Vec::new(),
@@ -104,6 +106,7 @@ impl Core {
         if self.clock.instant >= self.next_tick {
             self.tick();
         }
+        self.end_pause();
         self.feed_backlogs();
         for _ in 0..self.ring.ready() {
             if let Some(event) = self.ring.next_event() {

@@ -14,6 +14,7 @@ impl Core {
         self.check_size_limits(slot);
         let connection = self.connections.get(slot).expect("a touched slot is kept");
         connection.touched = false;
+        self.any_paused |= connection.paused;
         let killed = connection.is_killed();
         if connection.flow == Flow::Blocked
             && (killed || connection.receiving == Receiving::Ended)
@@ -94,6 +95,19 @@ impl Core {
         }
     }
 
+    /// Lets paused connections go on, once the pause is over.
+    pub(super) fn end_pause(&mut self) {
+        if !self.any_paused || self.server.engine.is_paused(self.clock.unix_ms) {
+            return;
+        }
+        self.any_paused = false;
+        for slot in 0..self.connections.slot_count() {
+            if self.connections.get(slot).is_some_and(|connection| connection.paused) {
+                self.connections.touch(slot).paused = false;
+            }
+        }
+    }
+
     /// Applies the limits that time alone can break.
     pub(super) fn check_time_limits(&mut self) {
         let config = self.worker.config();
@@ -112,6 +126,7 @@ impl Core {
             }
             let idle_ms = self.clock.unix_ms - activity.last_active_ms.get() as i64;
             let waits_for_server = connection.flow != Flow::Open
+                || connection.paused
                 || connection.shares_in_flight > 0
                 || connection.session.is_subscribed();
             if idle_limit_ms > 0 && idle_ms > idle_limit_ms && !waits_for_server {

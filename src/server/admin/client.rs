@@ -57,6 +57,33 @@ pub fn kill(server: &Server, call: &mut Call) -> Outcome {
     Ok(())
 }
 
+pub fn pause(server: &Server, call: &mut Call) -> Outcome {
+    if call.args.len() > 4 {
+        return Err(call.unknown_form());
+    }
+    let reads_too = choose(call.args.get(3).unwrap_or(b"ALL"), &[("WRITE", false), ("ALL", true)])
+        .ok_or(Error::fixed("ERR CLIENT PAUSE mode must be WRITE or ALL"))?;
+    let timeout =
+        call.int(2).map_err(|_| Error::fixed("ERR timeout is not an integer or out of range"))?;
+    if timeout < 0 {
+        return Err(Error::fixed("ERR timeout is negative"));
+    }
+    let until_ms = call
+        .keys
+        .now_ms()
+        .checked_add(timeout)
+        .ok_or(Error::fixed("ERR timeout is out of range"))?;
+    server.engine.pause_clients(until_ms, reads_too);
+    call.reply.ok();
+    Ok(())
+}
+
+pub fn unpause(server: &Server, call: &mut Call) -> Outcome {
+    server.engine.unpause_clients();
+    call.reply.ok();
+    Ok(())
+}
+
 pub fn unblock(server: &Server, call: &mut Call) -> Outcome {
     if call.args.len() > 4 {
         return Err(call.unknown_form());

@@ -33,6 +33,8 @@ impl Host for Server {
             ServerCommand::ClientInfo => client::info(call),
             ServerCommand::ClientKill => client::kill(self, call),
             ServerCommand::ClientList => client::list(self, call),
+            ServerCommand::ClientPause => client::pause(self, call),
+            ServerCommand::ClientUnpause => client::unpause(self, call),
             ServerCommand::ClientUnblock => client::unblock(self, call),
             ServerCommand::ConfigResetStat => reset_stats(self, call),
             ServerCommand::ConfigSet => config_set(self, call),
