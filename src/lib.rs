@@ -1,6 +1,7 @@
 //! Skerry, a Redis-compatible server. Each module imports only from those listed after it in
 //! `docs/architecture.md`.
 
+pub mod acl;
 pub mod command;
 pub mod config;
 pub mod engine;
@@ -9,12 +10,14 @@ pub mod memory;
 pub mod persist;
 pub mod pubsub;
 pub mod rdb;
+pub mod replication;
 pub mod resp;
 pub mod script;
 pub mod server;
 pub mod session;
 mod sync;
 pub mod text;
+pub mod tls;
 pub mod value;
 
 /// The Redis release whose behaviour the server matches, and which it reports to clients.

@@ -8,20 +8,19 @@ use crate::command::{Call, Family, Outcome, Spec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ServerCommand {
+    Acl(super::acl::AclCommand),
     BgRewriteAof,
     BgSave,
-    ClientInfo,
-    ClientKill,
-    ClientList,
-    ClientPause,
-    ClientUnblock,
-    ClientUnpause,
+    Client(super::client::ClientCommand),
     ConfigResetStat,
+    ConfigRewrite,
     ConfigSet,
     Debug,
     Info,
     Script(super::ScriptCommand),
     LastSave,
+    Memory(super::memory::MemoryCommand),
+    Replication(super::replication::ReplicationCommand),
     Save,
     Shutdown,
     WaitAof,
@@ -83,6 +82,10 @@ const CONFIG: &[Spec] = &[
         .all_shards()
         .tips(ON_EVERY_NODE)
         .docs("2.0.0", "", "Sets INFO's counters back to zero."),
+    Spec::server("config|rewrite", 2, ADMIN, ServerCommand::ConfigRewrite)
+        .all_shards()
+        .tips(ON_EVERY_NODE)
+        .docs("2.8.0", "", "Writes the present settings into the config file."),
     help("config|help", "5.0.0"),
 ];
 

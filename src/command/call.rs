@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Command, Find, Gather, Handler, ServerCommand};
+use super::{Command, Find, Flags, Gather, Handler, ServerCommand};
 use crate::config::Config;
 use crate::keyspace::Keyspace;
 use crate::resp::{ArgStore, Args, Error, Reply};
@@ -15,6 +15,18 @@ use crate::value::{Key, Str, Type, Value};
 /// An error replaces whatever the handler had written to the reply.
 pub type Outcome = Result<(), Error>;
 
+/// How a command comes to be checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Via {
+    /// Its client has just sent it, to be run or queued.
+    Client,
+    /// EXEC is about to run it.
+    Exec,
+    Script,
+    /// It was blocked, and is about to run again.
+    Retry,
+}
+
 /// The layer above, which handles the commands that act on the server.
 pub trait Host: Send + Sync {
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome;
@@ -24,8 +36,13 @@ pub trait Host: Send + Sync {
         None
     }
 
-    /// The error that a script's first write gets because the disk is failing, if it is.
-    fn write_refusal(&self, _command: &Command, _config: &Config) -> Option<Error> {
+    /// The error that a script's command gets because of who called the script, if any.
+    fn access_refusal(&self, _: &Session, _: &'static Command, _: Args) -> Option<Error> {
+        None
+    }
+
+    /// The error that a script, or its command, gets because of the server's state, if any.
+    fn refusal(&self, _: &Command, _: Flags, _: &Config) -> Option<Error> {
         None
     }
 

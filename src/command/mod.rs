@@ -1,8 +1,10 @@
 //! The commands. Each is written once, as plain code over a `Call`, and described in one table.
 
+pub mod acl;
 mod admin;
 mod bitmap;
 mod call;
+pub mod client;
 mod connection;
 mod deadline;
 pub mod dump;
@@ -14,9 +16,11 @@ mod introspect;
 mod key_spec;
 mod keys;
 mod list;
+pub mod memory;
 mod persistence;
 mod pop;
 mod pubsub;
+pub mod replication;
 mod sample;
 pub mod scan;
 mod scripting;
@@ -31,7 +35,7 @@ mod transaction;
 mod zset;
 
 pub use admin::ServerCommand;
-pub use call::{Blocking, Call, Host, Outcome, Terms};
+pub use call::{Blocking, Call, Host, Outcome, Terms, Via};
 pub use introspect::write_help;
 pub use key_spec::{Find, KeyFlags, KeySpec};
 pub use scripting::ScriptCommand;
@@ -43,7 +47,7 @@ const FAMILIES: &[&Family] = &[
     &keys::FAMILY,
     &keys::database::FAMILY,
     &keys::inspect::OBJECT,
-    &keys::inspect::MEMORY,
+    &memory::FAMILY,
     &expire::FAMILY,
     &dump::FAMILY,
     &dump::CLUSTER_FAMILY,
@@ -60,7 +64,10 @@ const FAMILIES: &[&Family] = &[
     &scripting::FAMILY,
     &transaction::FAMILY,
     &connection::FAMILY,
+    &client::FAMILY,
     &connection::CLUSTER_FAMILY,
+    &acl::FAMILY,
+    &replication::FAMILY,
     &introspect::FAMILY,
     &admin::FAMILY,
     &persistence::FAMILY,

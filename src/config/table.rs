@@ -32,8 +32,10 @@ fn cores() -> usize {
 
 settings! {
     // Network and clients
-    port: u16 = "6379", PORT, immutable;
-    bind: Words = "* -::*", ADDRESSES, immutable;
+    port: u16 = "6379", PORT;
+    bind: Words = "* -::*", ADDRESSES;
+    metrics_port: u16 = "0", PORT, immutable;
+    metrics_bind: Words = "127.0.0.1 -::1", ADDRESSES, immutable;
     unixsocket: PathBuf = "", Path, immutable;
     unixsocketperm: u32 = "0", Octal(0, 0o777), immutable;
     tcp_backlog: i32 = "511", Int(0, I32), immutable;
@@ -57,23 +59,23 @@ settings! {
     loglevel: LogLevel = "notice", LOG_LEVEL;
     logfile: PathBuf = "", Path, immutable;
     locale_collate: Vec<u8> = "", Text, needs("locales");
-    oom_score_adj: Choice = "no", OneOf("no yes relative absolute"), needs("OOM scores");
-    server_cpulist | "server_cpulist": Vec<u8> = "", Text, immutable, needs("CPU lists");
-    syslog_enabled: bool = "no", YesNo, immutable, needs("syslog");
-    oom_score_adj_values: Words = "0 200 800", OOM_SCORES, no_effect;
+    oom_score_adj: Choice = "no", OneOf("no yes relative absolute");
+    server_cpulist | "server_cpulist": Vec<u8> = "", Text, immutable;
+    syslog_enabled: bool = "no", YesNo, immutable;
+    oom_score_adj_values: Words = "0 200 800", OOM_SCORES;
     shutdown_on_sigint: Words = "default", SHUTDOWN_FLAGS;
     shutdown_on_sigterm: Words = "default", SHUTDOWN_FLAGS;
-    shutdown_timeout: u64 = "10", NATURAL, no_effect;
-    syslog_facility: Choice = "local0", OneOf(FACILITIES), immutable, no_effect;
-    syslog_ident: Vec<u8> = "redis", Text, immutable, no_effect;
+    shutdown_timeout: u64 = "10", NATURAL;
+    syslog_facility: Choice = "local0", OneOf(FACILITIES), immutable;
+    syslog_ident: Vec<u8> = "redis", Text, immutable;
 
     // Access
     enable_debug_command: Permission = "no", PERMISSION, immutable;
     enable_protected_configs: Permission = "no", PERMISSION, immutable;
-    aclfile: PathBuf = "", Path, immutable, needs("access control");
-    requirepass: Vec<u8> = "", Text, needs("access control");
-    acl_pubsub_default: Choice = "resetchannels", OneOf("allchannels resetchannels"), no_effect;
-    acllog_max_len: usize = "128", COUNT, no_effect;
+    aclfile: PathBuf = "", Path, immutable;
+    requirepass: Vec<u8> = "", Text;
+    acl_pubsub_default: Choice = "resetchannels", OneOf("allchannels resetchannels");
+    acllog_max_len: usize = "128", COUNT;
     enable_module_command: Permission = "no", PERMISSION, immutable, no_effect;
 
     // Encodings
@@ -98,13 +100,13 @@ settings! {
     stream_node_max_entries: usize = "100", COUNT;
 
     // Memory
-    maxmemory: usize = "0", Memory(0, U64), needs("memory limits");
-    maxmemory_clients: Vec<u8> = "0", Text, needs("memory limits");
-    maxmemory_policy: Choice = "noeviction", OneOf(POLICIES), needs("memory limits");
-    lfu_decay_time: u64 = "1", NATURAL, no_effect;
-    lfu_log_factor: u64 = "10", NATURAL, no_effect;
+    maxmemory: usize = "0", Memory(0, U64);
+    maxmemory_clients: Allowance = "0", ALLOWANCE;
+    maxmemory_policy: Choice = "noeviction", OneOf(POLICIES);
+    lfu_decay_time: u64 = "1", NATURAL;
+    lfu_log_factor: u64 = "10", NATURAL;
     maxmemory_eviction_tenacity: u64 = "10", Int(0, 100), no_effect;
-    maxmemory_samples: usize = "5", Int(1, 64), no_effect;
+    maxmemory_samples: usize = "5", Int(1, 64);
 
     // Persistence
     dbfilename: PathBuf = "dump.rdb", FileName("dbfilename"), protected;
@@ -134,40 +136,40 @@ settings! {
     stop_writes_on_bgsave_error: bool = "yes", YesNo;
 
     // Replication
-    min_replicas_to_write | "min-slaves-to-write": u64 = "0", NATURAL, needs("replication");
-    replicaof | "slaveof": Words = "", WORDS, immutable, needs("replication");
-    bind_source_addr: Vec<u8> = "", Text, no_effect;
-    masterauth | "primaryauth": Vec<u8> = "", Text, no_effect;
-    masteruser | "primaryuser": Vec<u8> = "", Text, no_effect;
-    min_replicas_max_lag | "min-slaves-max-lag": u64 = "10", NATURAL, no_effect;
+    min_replicas_to_write | "min-slaves-to-write": u64 = "0", NATURAL;
+    replicaof | "slaveof": Words = "", WORDS, immutable;
+    bind_source_addr: Vec<u8> = "", Text;
+    masterauth | "primaryauth": Vec<u8> = "", Text;
+    masteruser | "primaryuser": Vec<u8> = "", Text;
+    min_replicas_max_lag | "min-slaves-max-lag": u64 = "10", NATURAL;
     propagation_error_behavior: Choice =
-        "ignore", OneOf("ignore panic panic-on-replicas"), no_effect;
-    repl_backlog_size: usize = "1mb", Memory(1, I64), no_effect;
-    repl_backlog_ttl: u64 = "3600", COUNT, no_effect;
-    repl_disable_tcp_nodelay: bool = "no", YesNo, no_effect;
+        "ignore", OneOf("ignore panic panic-on-replicas");
+    repl_backlog_size: usize = "1mb", Memory(1, I64);
+    repl_backlog_ttl: u64 = "3600", COUNT;
+    repl_disable_tcp_nodelay: bool = "no", YesNo;
     repl_diskless_load: Choice =
         "disabled", OneOf("disabled on-empty-db swapdb flushdb"), no_effect;
     repl_diskless_sync: bool = "yes", YesNo, no_effect;
     repl_diskless_sync_delay: u64 = "5", NATURAL, no_effect;
     repl_diskless_sync_max_replicas: u64 = "0", NATURAL, no_effect;
-    repl_ping_replica_period | "repl-ping-slave-period": u64 = "10", Int(1, I32), no_effect;
+    repl_ping_replica_period | "repl-ping-slave-period": u64 = "10", Int(1, I32);
     repl_rdb_channel | "dual-channel-replication-enabled": bool = "yes", YesNo, hidden, no_effect;
-    repl_timeout: u64 = "60", Int(1, I32), no_effect;
-    replica_announce_ip | "slave-announce-ip": Vec<u8> = "", Text, no_effect;
-    replica_announce_port | "slave-announce-port": u16 = "0", PORT, no_effect;
-    replica_announced: bool = "yes", YesNo, no_effect;
+    repl_timeout: u64 = "60", Int(1, I32);
+    replica_announce_ip | "slave-announce-ip": Vec<u8> = "", Text;
+    replica_announce_port | "slave-announce-port": u16 = "0", PORT;
+    replica_announced: bool = "yes", YesNo;
     replica_full_sync_buffer_limit: usize = "0", SIZE, no_effect;
     replica_ignore_disk_write_errors: bool = "no", YesNo, no_effect;
-    replica_ignore_maxmemory | "slave-ignore-maxmemory": bool = "yes", YesNo, no_effect;
+    replica_ignore_maxmemory | "slave-ignore-maxmemory": bool = "yes", YesNo;
     replica_lazy_flush | "slave-lazy-flush": bool = "no", YesNo, no_effect;
-    replica_priority | "slave-priority": u64 = "100", NATURAL, no_effect;
-    replica_read_only | "slave-read-only": bool = "yes", YesNo, no_effect;
-    replica_serve_stale_data | "slave-serve-stale-data": bool = "yes", YesNo, no_effect;
+    replica_priority | "slave-priority": u64 = "100", NATURAL;
+    replica_read_only | "slave-read-only": bool = "yes", YesNo;
+    replica_serve_stale_data | "slave-serve-stale-data": bool = "yes", YesNo;
 
     // Scripts, notifications and statistics
     key_memory_histograms: bool = "no", YesNo, needs("key histograms");
-    latency_monitor_threshold: u64 = "0", COUNT, needs("latency statistics");
-    latency_tracking: bool = "no", YesNo, needs("latency statistics");
+    latency_monitor_threshold: u64 = "0", COUNT;
+    latency_tracking: bool = "yes", YesNo;
     notify_keyspace_events: EventClasses = "", EventLetters;
     busy_reply_threshold | "lua-time-limit": u64 = "5000", COUNT;
     lua_enable_deprecated_api: bool = "no", YesNo, immutable, hidden, needs("the deprecated Lua API");
@@ -175,37 +177,37 @@ settings! {
     commandlog_large_request_max_len: usize = "128", COUNT, hidden, no_effect;
     commandlog_reply_larger_than: i64 = "1048576", Int(-1, I64), hidden, no_effect;
     commandlog_request_larger_than: i64 = "1048576", Int(-1, I64), hidden, no_effect;
-    latency_tracking_info_percentiles: Words = "50 99 99.9", PERCENTILES, no_effect;
+    latency_tracking_info_percentiles: Words = "50 99 99.9", PERCENTILES;
     lua_replicate_commands: bool = "yes", YesNo, hidden, no_effect;
-    slowlog_entry_max_argc: usize = "32", Int(2, I32), no_effect;
-    slowlog_entry_max_string_len: usize = "128", Int(1, I64), no_effect;
+    slowlog_entry_max_argc: usize = "32", Int(2, I32);
+    slowlog_entry_max_string_len: usize = "128", Int(1, I64);
     slowlog_log_slower_than | "commandlog-execution-slower-than": i64 =
-        "10000", Int(-1, I64), no_effect;
-    slowlog_max_len | "commandlog-slow-execution-max-len": usize = "128", COUNT, no_effect;
+        "10000", Int(-1, I64);
+    slowlog_max_len | "commandlog-slow-execution-max-len": usize = "128", COUNT;
     tracking_table_max_keys: usize = "1000000", COUNT;
 
     // TLS
     tls_cluster: bool = "no", YesNo, needs("TLS");
-    tls_port: u16 = "0", PORT, needs("TLS");
-    tls_replication: bool = "no", YesNo, needs("TLS");
-    tls_auth_clients: Choice = "yes", OneOf("no yes optional"), no_effect;
-    tls_auth_clients_user: Choice = "off", OneOf("CN off"), no_effect;
-    tls_ca_cert_dir: PathBuf = "", Path, no_effect;
-    tls_ca_cert_file: PathBuf = "", Path, no_effect;
-    tls_cert_file: PathBuf = "", Path, no_effect;
-    tls_ciphers: Vec<u8> = "", Text, no_effect;
-    tls_ciphersuites: Vec<u8> = "", Text, no_effect;
-    tls_client_cert_file: PathBuf = "", Path, no_effect;
-    tls_client_key_file: PathBuf = "", Path, no_effect;
-    tls_client_key_file_pass: Vec<u8> = "", Text, no_effect;
+    tls_port: u16 = "0", PORT;
+    tls_replication: bool = "no", YesNo;
+    tls_auth_clients: Choice = "yes", OneOf("no yes optional");
+    tls_auth_clients_user: Choice = "off", OneOf("CN off");
+    tls_ca_cert_dir: PathBuf = "", Path;
+    tls_ca_cert_file: PathBuf = "", Path;
+    tls_cert_file: PathBuf = "", Path;
+    tls_ciphers: Vec<u8> = "", Text;
+    tls_ciphersuites: Vec<u8> = "", Text;
+    tls_client_cert_file: PathBuf = "", Path;
+    tls_client_key_file: PathBuf = "", Path;
+    tls_client_key_file_pass: Vec<u8> = "", Text;
     tls_dh_params_file: PathBuf = "", Path, no_effect;
-    tls_key_file: PathBuf = "", Path, no_effect;
-    tls_key_file_pass: Vec<u8> = "", Text, no_effect;
-    tls_prefer_server_ciphers: bool = "no", YesNo, no_effect;
-    tls_protocols: Vec<u8> = "", Text, no_effect;
-    tls_session_cache_size: usize = "20480", NATURAL, no_effect;
-    tls_session_cache_timeout: u64 = "300", NATURAL, no_effect;
-    tls_session_caching: bool = "yes", YesNo, no_effect;
+    tls_key_file: PathBuf = "", Path;
+    tls_key_file_pass: Vec<u8> = "", Text;
+    tls_prefer_server_ciphers: bool = "no", YesNo;
+    tls_protocols: Vec<u8> = "", Text;
+    tls_session_cache_size: usize = "20480", NATURAL;
+    tls_session_cache_timeout: u64 = "300", NATURAL;
+    tls_session_caching: bool = "yes", YesNo;
 
     // Cluster
     cluster_enabled: bool = "no", YesNo, immutable, needs("cluster mode");

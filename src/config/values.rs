@@ -195,3 +195,36 @@ fn flags(words: &[&str], known: &[&'static str]) -> Result<Vec<&'static str>, St
         .map(|word| choose(word.as_bytes(), known.iter().map(|&flag| (flag, flag))))
         .collect()
 }
+
+/// A size, or a share of `maxmemory`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Allowance {
+    amount: usize,
+    is_percent: bool,
+}
+
+impl Allowance {
+    /// 0 stands for no limit.
+    pub fn bytes(self, maxmemory: usize) -> usize {
+        if self.is_percent { maxmemory / 100 * self.amount } else { self.amount }
+    }
+}
+
+impl Display for Allowance {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.amount, if self.is_percent { "%" } else { "" })
+    }
+}
+
+pub(super) const ALLOWANCE: List<Allowance> = List(|words, value| {
+    let malformed = "argument must be a memory or percent value";
+    let [word] = words else { return Err(malformed.into()) };
+    let percent = word.strip_suffix('%');
+    let size = || usize::try_from(memory(word.as_bytes())?).ok();
+    let amount = percent.map_or_else(size, |percent| percent.parse().ok()).ok_or(malformed)?;
+    if percent.is_some() && amount > 100 {
+        return Err("percentage argument must be less or equal to 100".into());
+    }
+    *value = Allowance { amount, is_percent: percent.is_some() };
+    Ok(())
+});

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::Worker;
 use super::batch::{Batch, Op};
 use super::run::Executor;
-use crate::command::{Blocking, Flags, table};
+use crate::command::{Blocking, Flags, Via, table};
 use crate::keyspace::Keyspace;
 use crate::resp::Reply;
 use crate::session::{Notice, Session, Turn};
@@ -84,6 +84,12 @@ impl Executor {
                 }
                 let (args, mut reply) = (wait.args.all(), Reply::new(session.protocol()));
                 let command = table::resolve(args).expect("the command ran once already");
+                let refusal = self.engine.access_refusal(&session, command, args, Via::Retry);
+                if let Some(refusal) = refusal {
+                    reply.error(&refusal);
+                    self.keys.unblock(&session, reply);
+                    continue;
+                }
                 self.keys.begin_unit();
                 let mut call = self.call(command, args, &session, db, &mut reply);
                 call.run();

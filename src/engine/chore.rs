@@ -43,7 +43,7 @@ impl Engine {
         }
         self.request([shard], move |keys, engine| {
             let more = engine.active_expiry.load(Relaxed)
-                && !engine.is_paused(keys.now_ms())
+                && !keys.keeps_expired()
                 && keys.expire_slice(shard);
             let more = more | keys.trim_tracking();
             engine.desks[shard].expiring.store(false, Relaxed);
@@ -69,10 +69,15 @@ impl Worker {
         for _ in 0..self.engine.desks[self.core].chores.len() {
             let (shards, chore) =
                 self.engine.desks[self.core].chores.pop().expect("it was counted");
-            shards.iter().for_each(|&shard| self.open.lent[shard] = true);
-            self.open.ops.push(Op::bare(Task::Chore, shards[0] as u16));
-            self.open.chore = Mutex::new(Some(chore));
-            self.submit();
+            self.submit_chore(&shards, chore);
         }
+    }
+
+    /// The open batch must be empty.
+    pub(super) fn submit_chore(&mut self, shards: &[usize], chore: Chore) {
+        shards.iter().for_each(|&shard| self.open.lent[shard] = true);
+        self.open.ops.push(Op::bare(Task::Chore, shards[0] as u16));
+        self.open.chore = Mutex::new(Some(chore));
+        self.submit_batch();
     }
 }

@@ -22,15 +22,28 @@ pub struct Gate {
 }
 
 impl Engine {
-    /// The error that a command gets because of the server's state, if any.
+    /// The error that a command gets because of the server's state, if any. A script's `flags`
+    /// follow from what it declares.
     #[inline]
-    pub fn refusal(&self, command: &Command, config: &Config) -> Option<Error> {
-        if !self.gate.is_open()
-            && let Err(refusal) = self.gate.check(command, config)
-        {
-            return Some(refusal);
+    pub fn refusal(&self, command: &Command, flags: Flags, config: &Config) -> Option<Error> {
+        if flags.contains(Flags::DENYOOM) && self.is_out_of_memory(config) {
+            return Some(Error::OUT_OF_MEMORY);
         }
-        self.log.refusal(command)
+        if self.gate.has_save_failed() || self.log.is_failing() {
+            // PING is refused along with writes, so that a health check notices.
+            let needs_disk = flags.contains(Flags::WRITE) || command.name == "ping";
+            if let Some(refusal) = self.disk_refusal(config).filter(|_| needs_disk) {
+                return Some(refusal);
+            }
+        }
+        let is_early = || self.gate.is_loading() && !flags.contains(Flags::LOADING);
+        self.role_refusal(flags, config).or_else(|| is_early().then_some(Error::LOADING))
+    }
+
+    #[cold]
+    fn disk_refusal(&self, config: &Config) -> Option<Error> {
+        let stops_writes = config.stop_writes_on_bgsave_error && !config.save.0.is_empty();
+        (stops_writes && self.gate.has_save_failed()).then_some(SAVE_FAILED).or(self.log.refusal())
     }
 }
 
@@ -52,25 +65,5 @@ impl Gate {
 
     pub fn set_save_failed(&self, failed: bool) {
         self.save_failed.store(failed, Release);
-    }
-
-    /// Whether every command passes.
-    #[inline]
-    fn is_open(&self) -> bool {
-        !self.is_loading() && !self.has_save_failed()
-    }
-
-    #[cold]
-    fn check(&self, command: &Command, config: &Config) -> Result<(), Error> {
-        // PING is refused along with writes, so that a health check notices.
-        let needs_disk = command.flags.contains(Flags::WRITE) || command.name == "ping";
-        let stops_writes = config.stop_writes_on_bgsave_error && !config.save.0.is_empty();
-        if needs_disk && stops_writes && self.has_save_failed() {
-            return Err(SAVE_FAILED);
-        }
-        if self.is_loading() && !command.flags.contains(Flags::LOADING) {
-            return Err(Error::LOADING);
-        }
-        Ok(())
     }
 }

@@ -1,13 +1,16 @@
 //! Turns requests into batches, gives the batches one order, and runs them on the shards.
 //! No sockets and no disk.
 
+pub mod access;
+mod admission;
 mod batch;
 mod blocking;
 mod busy;
 mod chore;
 mod deliver;
+pub mod evict;
 mod gate;
-mod log;
+pub mod log;
 mod manner;
 mod order;
 mod pausable;
@@ -15,6 +18,7 @@ mod pause;
 mod plan;
 mod post;
 mod prefetch;
+pub mod role;
 mod run;
 mod submit;
 mod transaction;
@@ -44,6 +48,9 @@ pub struct Engine {
     pub log: CachePadded<Log>,
     sorting_office: CachePadded<Mutex<post::SortingOffice>>,
     pub gate: Gate,
+    pub access: access::Access,
+    pub budget: evict::Budget,
+    pub role: role::Role,
     config: Mutex<Arc<Config>>,
     config_version: AtomicU64,
     /// No batch runs at an earlier time than this. Only the holder of every shard raises it.
@@ -84,6 +91,9 @@ impl Engine {
             log: CachePadded::default(),
             sorting_office: CachePadded::default(),
             gate: Gate::default(),
+            access: access::Access::new(&config),
+            budget: evict::Budget::default(),
+            role: role::Role::default(),
             config: Mutex::new(Arc::new(config)),
             config_version: AtomicU64::new(0),
             earliest_ms: AtomicI64::new(0),

@@ -8,7 +8,6 @@ use super::batch::{Batch, NO_SHARD, Op, Share, Task};
 use super::manner::{self, Manner};
 use crate::command::{Categories, Command, Flags, Gather, Handler, Reach, table};
 use crate::resp::{Error, Parsed, Parser, Reply};
-use crate::script::running;
 use crate::session::{Session, SessionFlags};
 use crate::value::Key;
 
@@ -53,7 +52,8 @@ impl Worker {
         let max_bulk = self.config().proto_max_bulk_len;
         let (mut commands, mut spanning) = (0, Vec::new());
         let mut most_ops = SHARE_OPS;
-        let is_paused = self.engine.is_paused(self.clock.unix_ms);
+        let is_primary = session.flags().contains(SessionFlags::PRIMARY);
+        let is_paused = self.engine.is_paused(self.clock.unix_ms) && !is_primary;
         let is_held_up = self.is_held_up(session);
         let fed = loop {
             if is_held_up {
@@ -115,7 +115,7 @@ impl Worker {
     #[inline(always)]
     fn admit(&mut self, session: &Session, first_arg: usize) -> Option<Op> {
         let args = self.open.args.args(first_arg..self.open.args.len());
-        match table::resolve(args).and_then(|command| self.check(session, command)) {
+        match table::resolve(args).and_then(|command| self.executor.check(session, command, args)) {
             Ok(command) => {
                 session.activity.last_command.set(command.id as u64 + 1);
                 Some(Op {
@@ -133,28 +133,6 @@ impl Worker {
                 None
             }
         }
-    }
-
-    /// Why the server's state rules a command out, if it does. EXEC asks again.
-    #[inline]
-    pub(super) fn refusal(&mut self, command: &Command) -> Option<Error> {
-        let busy = || running::busy().filter(|_| !command.flags.contains(Flags::ALLOW_BUSY));
-        let refusal = self.engine.refusal(command, self.executor.config.get(&self.engine));
-        refusal.or_else(|| Some(busy()?.busy_error()))
-    }
-
-    #[inline(always)]
-    fn check(
-        &mut self,
-        session: &Session,
-        command: &'static Command,
-    ) -> Result<&'static Command, Error> {
-        manner::check_context(session, command)?;
-        if command.flags.contains(Flags::NO_MULTI) && session.flags().contains(SessionFlags::MULTI)
-        {
-            return Err(Error::fixed("ERR Command not allowed inside a transaction"));
-        }
-        self.refusal(command).map_or(Ok(command), Err)
     }
 
     #[cold]

@@ -152,6 +152,9 @@ impl Executor {
         let output = &mut *lock(&part.output);
         let now_ms = batch.now_ms.max(self.engine.earliest_ms.load(Relaxed));
         self.keys.begin_batch(batch.ticket, now_ms, self.engine.log.is_recording());
+        self.keys.set_replaying(false);
+        self.keys.set_keeps_expired(self.engine.role.is_replica() || self.engine.is_paused(now_ms));
+        self.keys.apply_policy(self.config.get(&self.engine));
         let had_listeners = self.begin_mail();
         self.keys.swap_effects(&mut output.effects);
         let is_foreign = batch.sender != self.core;
@@ -272,7 +275,9 @@ impl Executor {
     ) -> Call<'a> {
         self.keys.select(db);
         self.keys.set_client(Some(session.id));
-        self.keys.set_touch(!session.flags().contains(SessionFlags::NO_TOUCH));
+        let flags = session.flags();
+        self.keys.set_touch(!flags.contains(SessionFlags::NO_TOUCH));
+        self.keys.set_replaying(flags.contains(SessionFlags::PRIMARY));
         let (keys, config, host) = (&mut self.keys, self.config.get(&self.engine), &*self.host);
         Call {
             command,

@@ -18,6 +18,7 @@ impl Worker {
     pub fn has_room(&self) -> bool {
         (self.in_flight.len() < MAX_IN_FLIGHT || running::busy().is_some())
             && !self.engine.log.is_congested()
+            && !self.awaits_eviction()
     }
 
     pub fn is_full(&self) -> bool {
@@ -26,6 +27,11 @@ impl Worker {
 
     /// Submits the open batch, and runs as much of it as is worth running here.
     pub fn submit(&mut self) {
+        self.submit_batch();
+        self.make_room();
+    }
+
+    pub(super) fn submit_batch(&mut self) {
         if self.open.ops.is_empty() {
             // Requests that ran nothing may still have left their bytes.
             return self.open.args.clear();

@@ -10,7 +10,7 @@ use super::Worker;
 use super::batch::{Batch, NO_SHARD, Op, Task};
 use super::plan::Planned;
 use super::run::Executor;
-use crate::command::{Blocking, Command, Control, Flags, Reach};
+use crate::command::{Blocking, Command, Control, Flags, Reach, Via};
 use crate::resp::{ArgStore, Args, Error, Reply};
 use crate::session::{Session, SessionFlags};
 use crate::value::Key;
@@ -208,7 +208,9 @@ impl Worker {
     fn plan_exec(&mut self, session: &Arc<Session>, exec: Op) -> Planned {
         let queue = self.transactions.take_queue(session);
         // The server's state may have changed since the commands were queued.
-        let refusal = queue.commands.iter().find_map(|(command, _)| self.refusal(command));
+        let mut checked =
+            queue.commands.iter().filter(|_| !session.flags().contains(SessionFlags::PRIMARY));
+        let refusal = checked.find_map(|(command, _)| self.executor.refusal(command));
         let mut planned = Planned::ONE;
         if let Some(error) = refusal.as_ref().map(aborted_by).or(queue.spoiled.then_some(SPOILED)) {
             self.abort(session, &error);
@@ -233,7 +235,11 @@ impl Worker {
     fn plan_apart(&mut self, session: &Arc<Session>, exec: Op, queue: &Queue) {
         self.open.write(|reply| reply.array(queue.commands.len()));
         for op in queue.ops(&mut self.open, exec) {
-            self.plan(session, op, &mut Vec::new());
+            let (command, args) = (op.command.expect("it was admitted"), op.args(&self.open.args));
+            match self.engine.access_refusal(session, command, args, Via::Exec) {
+                Some(refusal) => self.open.write(|reply| reply.error(&refusal)),
+                None => _ = self.plan(session, op, &mut Vec::new()),
+            }
         }
     }
 
@@ -280,7 +286,12 @@ impl Executor {
         let mut db = exec.db as usize;
         for op in queued {
             let command = op.command.expect("it was admitted");
-            let mut call = self.call(command, op.args(&batch.args), session, db, reply);
+            let args = op.args(&batch.args);
+            if let Some(refusal) = self.engine.access_refusal(session, command, args, Via::Exec) {
+                reply.error(&refusal);
+                continue;
+            }
+            let mut call = self.call(command, args, session, db, reply);
             (call.hashed, call.blocking) = ((op.key_at as usize, op.hash), Blocking::InTransaction);
             call.run();
             // Only a barrier holds the connection. Otherwise a later SELECT may have run already.

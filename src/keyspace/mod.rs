@@ -4,6 +4,7 @@
 mod digest;
 mod effects;
 mod event;
+pub mod evict;
 mod expiry;
 mod listeners;
 mod notify;
@@ -47,6 +48,7 @@ struct Round {
     now_ms: i64,
     touch: bool,
     replaying: bool,
+    keeps_expired: bool,
     logging: bool,
     cause: Cause,
     effects: Effects,
@@ -126,6 +128,16 @@ impl Keyspace {
         self.round.replaying = replaying;
     }
 
+    /// Whether what has expired is only hidden from reads, as on a replica and during a pause.
+    #[inline]
+    pub fn keeps_expired(&self) -> bool {
+        self.round.keeps_expired
+    }
+
+    pub fn set_keeps_expired(&mut self, keeps: bool) {
+        self.round.keeps_expired = keeps;
+    }
+
     pub fn set_now_ms(&mut self, now_ms: i64) {
         self.round.now_ms = now_ms;
     }
@@ -178,7 +190,8 @@ impl Keyspace {
     /// A key that this command has already opened. Several can be held at once this way.
     #[inline]
     pub fn peek(&self, key: Key) -> Option<&Entry> {
-        self.table_for(self.round.db, key.hash).dict().get(key)
+        let entry = self.table_for(self.round.db, key.hash).dict().get(key);
+        entry.filter(|entry| !(self.round.keeps_expired && entry.is_expired(self.expiry_ms())))
     }
 
     /// Sends a connection a notice, which reaches it in this command's place in the order.

@@ -51,7 +51,7 @@ impl Keyspace {
         }
         let mut slot = Slot { key, place, db, stats: &mut shard.stats, round };
         if expired {
-            slot = slot.expired();
+            slot = slot.expired(access);
         }
         if matches!(access, Access::Read | Access::Inspect | Access::Describe) {
             slot.stats.hits += u64::from(slot.exists());
@@ -128,8 +128,12 @@ impl<'a> Slot<'a> {
 
     // These two take the slot by value, so that a hit can keep it in registers.
     #[cold]
-    fn expired(mut self) -> Self {
-        self.expire();
+    fn expired(mut self, access: Access) -> Self {
+        if self.round.keeps_expired && access != Access::Write {
+            self.place = None;
+        } else {
+            self.expire();
+        }
         self
     }
 
@@ -183,6 +187,10 @@ impl<'a> Slot<'a> {
         if let Some(records) = value.view().records() {
             // A snapshot may be part way through a value that is being renamed.
             records.readdress(key.bytes);
+        }
+        if self.round.keeps_expired && self.place.is_none() {
+            // The key may only be hidden.
+            self.place = self.db.table.dict().find(key);
         }
         match self.place {
             Some(place) => self.table_mut().replace(place, value, deadline),

@@ -13,6 +13,8 @@ impl Error {
     pub const NOT_INTEGER: Self = Self::fixed("ERR value is not an integer or out of range");
     pub const NOT_FLOAT: Self = Self::fixed("ERR value is not a valid float");
     pub const LOADING: Self = Self::fixed("LOADING Redis is loading the dataset in memory");
+    pub const OUT_OF_MEMORY: Self =
+        Self::fixed("OOM command not allowed when used memory > 'maxmemory'.");
     pub const NO_SUCH_KEY: Self = Self::fixed("ERR no such key");
 
     pub const fn fixed(text: &'static str) -> Self {

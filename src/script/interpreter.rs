@@ -9,6 +9,7 @@ use super::running::Kind;
 use super::{Flags, api, from_lua, sandbox};
 use crate::command::{Call, Outcome};
 use crate::resp::{Args, Error};
+use crate::session::SessionFlags;
 
 // What stays at the bottom of the stack, where it is quickest to reach.
 const GLOBALS: i32 = 1;
@@ -99,6 +100,12 @@ impl Interpreter {
         if read_only && !program.flags.intersects(Flags::NO_WRITES | Flags::UNDECLARED) {
             let text = "ERR Can not execute a script with write flag using *_ro command.";
             return Err(Error::fixed(text));
+        }
+        let flags = program.flags.as_command(call.command.flags);
+        if !call.session.flags().contains(SessionFlags::PRIMARY)
+            && let Some(refusal) = call.host.refusal(call.command, flags, call.config)
+        {
+            return Err(refusal);
         }
         let lua = self.state.lua();
         lua.push_kept(&program.code);

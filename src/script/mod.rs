@@ -23,7 +23,7 @@ pub use run::ALLOW_TEST_COMMANDS;
 use running::Kind;
 use sha1::{Digest as _, Sha1};
 
-use crate::command::{Call, Outcome, ScriptCommand};
+use crate::command::{self, Call, Outcome, ScriptCommand};
 use crate::memory;
 use crate::resp::{Args, Error};
 use crate::sync::lock;
@@ -39,6 +39,18 @@ bitflags::bitflags! {
         const ALLOW_CROSS_SLOT_KEYS = 1 << 4;
         /// A script with no shebang, which is judged by each command that it calls.
         const UNDECLARED = 1 << 5;
+    }
+}
+
+impl Flags {
+    /// The flags of a command that may do what the script may, given those of EVAL or FCALL.
+    fn as_command(self, mut flags: command::Flags) -> command::Flags {
+        if !self.contains(Self::UNDECLARED) {
+            flags.set(command::Flags::WRITE, !self.contains(Self::NO_WRITES));
+            flags.set(command::Flags::DENYOOM, !self.intersects(Self::NO_WRITES | Self::ALLOW_OOM));
+            flags.set(command::Flags::STALE, self.contains(Self::ALLOW_STALE));
+        }
+        flags
     }
 }
 

@@ -12,11 +12,12 @@ use super::running::{Kind, Overrun, Running};
 use super::{Flags, api};
 use crate::command::{self, Blocking, Call, Command, table};
 use crate::resp::{ArgStore, Args, Error, Protocol, Reply};
-use crate::session::Session;
+use crate::session::{Session, SessionFlags};
 
 /// The largest buffers that are kept from one run to the next.
 const SCRATCH_LIMIT: usize = 64 * 1024;
 const KILLED: Error = Error::fixed("ERR Script killed by user with SCRIPT KILL...");
+const STALE: Error = Error::fixed("ERR Can not execute the command on a stale replica");
 
 /// Lets scripts call DEBUG and CLIENT LIST, for tests.
 pub static ALLOW_TEST_COMMANDS: AtomicBool = AtomicBool::new(false);
@@ -188,6 +189,10 @@ impl<'r, 'c> Run<'r, 'c> {
         if is_forbidden(command, args) {
             return Err(Error::fixed("ERR This Redis command is not allowed from script"));
         }
+        let Call { host, session, config, .. } = *self.caller;
+        if let Some(refusal) = host.access_refusal(session, command, args) {
+            return Err(refusal);
+        }
         let writes = command.flags.contains(command::Flags::WRITE);
         // These reach replicas, though they are not write commands.
         if self.read_only && (writes || matches!(command.name, "publish" | "spublish" | "pfcount"))
@@ -195,11 +200,17 @@ impl<'r, 'c> Run<'r, 'c> {
             return Err(Error::fixed("ERR Write commands are not allowed from read-only scripts."));
         }
         // A script that has written must be let finish.
-        if writes
-            && !self.running.has_written()
-            && let Some(refusal) = self.caller.host.write_refusal(command, self.caller.config)
-        {
-            return Err(refusal);
+        if !self.running.has_written() && !session.flags().contains(SessionFlags::PRIMARY) {
+            let mut flags = command.flags;
+            if !self.program.flags.contains(Flags::UNDECLARED) {
+                // Memory was judged as the script began.
+                flags.remove(command::Flags::DENYOOM);
+            }
+            match host.refusal(command, flags, config) {
+                Some(refusal) if refusal.text().starts_with(b"MASTERDOWN") => return Err(STALE),
+                Some(refusal) if writes => return Err(refusal),
+                _ => {}
+            }
         }
         if writes && !self.running.may_write() { Err(KILLED) } else { Ok(command) }
     }

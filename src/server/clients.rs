@@ -87,7 +87,8 @@ impl Server {
         let refusal = if clients.sessions.len() >= config.maxclients {
             Some(TOO_MANY)
         } else {
-            (config.protected_mode && !origin.loopback).then_some(PROTECTED)
+            (config.protected_mode && !origin.loopback && self.is_open_to_all())
+                .then_some(PROTECTED)
         };
         if let Some(refusal) = refusal {
             drop(clients);
@@ -97,6 +98,7 @@ impl Server {
         }
         let session = clients.add(origin);
         drop(clients);
+        self.log_in_by_default(&session);
         log::debug!("Accepted {}", session.origin.peer);
         self.counters.connections.fetch_add(1, Relaxed);
         session.activity.last_active_ms.set(now_ms as u64);

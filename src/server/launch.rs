@@ -31,6 +31,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
     let server = Arc::new(Server {
         clients: Mutex::new(Clients::new(engine.shards())),
         persistence: Persistence::new(Arc::clone(&engine), Arc::clone(&scripts))?,
+        replication: Default::default(),
         engine,
         cores,
         counters: Default::default(),
@@ -39,6 +40,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
         listeners: mem::take(&mut prepared.listeners),
         main,
     });
+    server.load_users()?;
     start_loading(&server).context("cannot start loading")?;
     // The first core accepts connections, so it starts last.
     start_cores(&server, 1..server.cores.len()).and_then(|()| start_cores(&server, 0..1)).context(

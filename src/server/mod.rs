@@ -32,6 +32,7 @@ use crate::session::Session;
 pub struct Server {
     pub engine: Arc<Engine>,
     pub persistence: Arc<Persistence>,
+    pub replication: crate::replication::Replication,
     pub clients: Mutex<Clients>,
     pub cores: Box<[CachePadded<CoreState>]>,
     pub counters: Counters,

@@ -20,6 +20,7 @@ mod interchange;
 mod notifications;
 mod pair;
 mod pools;
+mod replication;
 mod round;
 mod spec;
 mod template;

@@ -3,21 +3,28 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acl;
 mod aof;
 mod blocking;
 mod busy;
 mod cases;
+mod clients;
 mod config;
 mod expiry;
 mod introspection;
+mod limits;
 mod linearizability;
+mod memory;
+mod metrics;
 mod migrate;
 mod ordering;
 mod protocol;
 mod pubsub;
+mod replication;
 mod scan;
 mod scripting;
 mod snapshots;
 mod startup;
+mod tls;
 mod tracking;
 mod transactions;

@@ -1,11 +1,11 @@
-//! OBJECT and MEMORY: how a key is stored, found out without counting as a use of it.
+//! OBJECT: how a key is stored, found out without counting as a use of it.
 
 use crate::command::introspect::help;
 use crate::command::{Call, Family, KeySpec, Outcome, Spec};
-use crate::keyspace::{Access, Entry, Table};
+use crate::keyspace::{Access, Entry};
 use crate::resp::{Error, Reply};
 
-const INSPECTED: &[KeySpec] = &[KeySpec::at(2, "RO")];
+pub const INSPECTED: &[KeySpec] = &[KeySpec::at(2, "RO")];
 
 const fn property(name: &'static str, run: fn(&mut Call) -> Outcome) -> Spec {
     Spec::new(name, 3, "readonly", run).keys(INSPECTED).tips(&["nondeterministic_output"])
@@ -43,24 +43,11 @@ pub static OBJECT: Family = Family::new(
     .docs("2.2.3", "", "Tells how a key is stored.")],
 );
 
-pub static MEMORY: Family = Family::new(
-    "server",
-    "",
-    &[Spec::container(
-        "memory",
-        &[
-            help("memory|help", "4.0.0"),
-            Spec::new("memory|usage", -3, "readonly", usage).keys(INSPECTED).docs(
-                "4.0.0",
-                "key [SAMPLES count]",
-                "Estimates the bytes that a key and its value take.",
-            ),
-        ],
-    )
-    .docs("4.0.0", "", "Tells how memory is used.")],
-);
-
-fn describe(call: &mut Call, access: Access, write: impl FnOnce(&Entry, &mut Reply)) -> Outcome {
+pub fn describe(
+    call: &mut Call,
+    access: Access,
+    write: impl FnOnce(&Entry, &mut Reply),
+) -> Outcome {
     match call.keys.open(call.key(2), access).into_entry() {
         Some(entry) => write(entry, call.reply),
         None => call.reply.null(),
@@ -91,15 +78,4 @@ fn freq(call: &mut Call) -> Outcome {
     }
     call.reply.null();
     Ok(())
-}
-
-fn usage(call: &mut Call) -> Outcome {
-    let mut samples = 5;
-    for at in (3..call.args.len()).step_by(2) {
-        if !call.args.is(at, "SAMPLES") || at + 1 == call.args.len() {
-            return Err(Error::SYNTAX);
-        }
-        samples = usize::try_from(call.int(at + 1)?).map_err(|_| Error::SYNTAX)?;
-    }
-    describe(call, Access::Quiet, |entry, reply| reply.count(Table::memory_of(entry, samples)))
 }

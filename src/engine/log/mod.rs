@@ -10,7 +10,6 @@ use smallvec::SmallVec;
 
 use super::Engine;
 use super::batch::{Batch, Task};
-use crate::command::{Command, Flags};
 use crate::keyspace::{Effect, Keyspace};
 use crate::resp::{Cursor, Error, Reply};
 use crate::sync::lock;
@@ -167,11 +166,9 @@ impl Log {
         self.congested.load(Acquire) && !self.is_failing()
     }
 
-    /// The error that a command gets because the log is failing, if any.
-    #[inline]
-    pub fn refusal(&self, command: &Command) -> Option<Error> {
-        let is_refused = || command.flags.contains(Flags::WRITE) || command.name == "ping";
-        (self.is_failing() && is_refused()).then(|| lock(&self.refusal).clone()).flatten()
+    /// The error that writes get, if the log is failing.
+    pub fn refusal(&self) -> Option<Error> {
+        lock(&self.refusal).clone()
     }
 
     /// The ticket up to which every effect is written.

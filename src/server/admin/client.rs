@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::command::client::ClientCommand;
 use crate::command::{Call, Host, Outcome, table};
 use crate::keyspace::Keyspace;
 use crate::resp::{Args, Error, Protocol, Reply};
@@ -10,6 +11,17 @@ use crate::session::{Session, SessionFlags, Topic};
 use crate::sync::lock;
 use crate::text::number::parse_i64;
 use crate::text::words::choose;
+
+pub fn run(server: &Server, command: ClientCommand, call: &mut Call) -> Outcome {
+    match command {
+        ClientCommand::Info => info(call),
+        ClientCommand::Kill => kill(server, call),
+        ClientCommand::List => list(server, call),
+        ClientCommand::Pause => pause(server, call),
+        ClientCommand::Unblock => unblock(server, call),
+        ClientCommand::Unpause => unpause(server, call),
+    }
+}
 
 pub fn info(call: &mut Call) -> Outcome {
     call.reply.verbatim(describe(call.session, call.keys));

@@ -6,30 +6,31 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 use std::{env, fs, process};
 
+use crate::REDIS_VERSION;
 use crate::command::{Call, Outcome};
 use crate::config::Config;
-use crate::keyspace::{Keyspace, Shard, Stats, reclaim};
+use crate::keyspace::{Keyspace, Shard, Stats};
 use crate::persist::load::Progress;
 use crate::pubsub::Hub;
 use crate::server::{CoreState, Server};
 use crate::session::Topic;
 use crate::sync::lock;
-use crate::{REDIS_VERSION, memory};
 
 type Section = (&'static str, fn(&mut Report));
 
 const SECTIONS: &[Section] = &[
     ("Server", server),
-    ("Clients", clients),
-    ("Memory", memory),
+    ("Clients", super::network::describe_clients),
+    ("Memory", super::memory::describe),
     ("Persistence", persistence),
     ("Stats", stats),
-    ("Replication", replication),
+    ("Replication", super::replication::describe),
     ("CPU", cpu),
     ("Modules", |_| ()),
     ("Shards", shards),
     ("Cluster", |report| report.field("cluster_enabled", 0)),
     ("Keyspace", keyspace),
+    ("Keysizes", super::memory::describe_sizes),
 ];
 
 pub fn run(server: &Server, call: &mut Call) -> Outcome {
@@ -46,10 +47,10 @@ pub fn run(server: &Server, call: &mut Call) -> Outcome {
     Ok(())
 }
 
-pub(super) struct Report<'a> {
+pub struct Report<'a> {
     pub server: &'a Server,
     pub config: &'a Config,
-    keys: &'a Keyspace,
+    pub keys: &'a Keyspace,
     text: String,
 }
 
@@ -60,30 +61,30 @@ impl Report<'_> {
         self.text += "\r\n";
     }
 
-    fn bytes(&mut self, name: &str, bytes: usize) {
+    pub fn bytes(&mut self, name: &str, bytes: usize) {
         self.field(name, bytes);
         self.field(format!("{name}_human"), human(bytes));
     }
 
-    fn counter(&mut self, name: &str, counter: &AtomicU64) {
+    pub fn counter(&mut self, name: &str, counter: &AtomicU64) {
         self.field(name, counter.load(Relaxed));
     }
 
-    fn shard_total(&mut self, name: &str, figure: fn(&Stats) -> u64) {
+    pub fn shard_total(&mut self, name: &str, figure: fn(&Stats) -> u64) {
         self.field(name, self.keys.shards().map(|shard| figure(&shard.stats)).sum::<u64>());
     }
 
-    fn hub_count(&mut self, name: &str, count: fn(&Hub) -> usize) {
+    pub fn hub_count(&mut self, name: &str, count: fn(&Hub) -> usize) {
         self.field(name, self.keys.hub().map_or(0, count));
     }
 
-    fn core_total(&mut self, name: &str, figure: fn(&CoreState) -> &AtomicU64) {
+    pub fn core_total(&mut self, name: &str, figure: fn(&CoreState) -> &AtomicU64) {
         let figures = self.server.cores.iter().map(|core| figure(core).load(Relaxed));
         self.field(name, figures.sum::<u64>());
     }
 }
 
-fn human(bytes: usize) -> String {
+pub fn human(bytes: usize) -> String {
     match bytes.checked_ilog(1024).unwrap_or(0).min(5) {
         0 => format!("{bytes}B"),
         power => {
@@ -116,56 +117,6 @@ fn server(report: &mut Report) {
     report.field("uptime_in_days", uptime / (24 * 3600));
     report.field("executable", env::current_exe().unwrap_or_default().display());
     report.field("config_file", config.config_file.clone().unwrap_or_default().display());
-}
-
-fn clients(report: &mut Report) {
-    let clients = lock(&report.server.clients);
-    let blocked = clients.sessions().filter(|session| session.is_blocked());
-    report.field("connected_clients", clients.sessions().len());
-    report.field("maxclients", report.config.maxclients);
-    report.field("blocked_clients", blocked.count());
-    report.hub_count("tracking_clients", |hub| hub.trackers.iter().len());
-    report.field("pubsub_clients", clients.sessions().filter(|it| it.is_subscribed()).count());
-    let (watching_clients, watched_keys) = report.keys.watch_counts();
-    report.field("watching_clients", watching_clients);
-    report.field("total_watched_keys", watched_keys);
-    report
-        .field("total_blocking_keys", report.keys.shards().map(Shard::awaited_keys).sum::<usize>());
-    report.field(
-        "total_blocking_keys_on_nokey",
-        report.keys.shards().map(Shard::keys_awaited_until_gone).sum::<usize>(),
-    );
-}
-
-fn memory(report: &mut Report) {
-    memory::publish();
-    let (used, host) = (memory::used(), rustix::system::sysinfo());
-    report.bytes("used_memory", used);
-    if let Some(resident) = resident_bytes() {
-        report.bytes("used_memory_rss", resident);
-        report.field("mem_fragmentation_ratio", format!("{:.2}", resident as f64 / used as f64));
-        report.field("mem_fragmentation_bytes", resident as i64 - used as i64);
-    }
-    report.bytes("used_memory_peak", memory::peak().max(used));
-    report.bytes("total_system_memory", host.totalram as usize * host.mem_unit as usize);
-    let lua = report.server.scripts.usage();
-    report.bytes("used_memory_lua", lua.script_memory);
-    report.field("used_memory_vm_eval", lua.script_memory);
-    report.field("used_memory_vm_functions", lua.function_memory);
-    report.bytes("used_memory_vm_total", lua.script_memory + lua.function_memory);
-    report.field("number_of_cached_scripts", lua.scripts);
-    report.field("number_of_functions", lua.functions);
-    report.field("number_of_libraries", lua.libraries);
-    report.bytes("maxmemory", report.config.maxmemory);
-    report.field("maxmemory_policy", report.config.maxmemory_policy);
-    report.field("mem_allocator", "mimalloc");
-    report.field("lazyfree_pending_objects", reclaim::pending());
-}
-
-fn resident_bytes() -> Option<usize> {
-    let pages: usize =
-        fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * rustix::param::page_size())
 }
 
 fn persistence(report: &mut Report) {
@@ -209,17 +160,12 @@ fn saving(report: &mut Report) {
     report.field("rdb_last_load_keys_loaded", last_load.loaded);
 }
 
-fn percent(part: u64, whole: u64) -> String {
+pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.2}", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
 fn stats(report: &mut Report) {
-    let counters = &report.server.counters;
-    report.counter("total_connections_received", &counters.connections);
     report.field("total_commands_processed", report.server.engine.commands());
-    report.core_total("total_net_input_bytes", |core| &core.bytes_in);
-    report.core_total("total_net_output_bytes", |core| &core.bytes_out);
-    report.counter("rejected_connections", &counters.rejected_connections);
     report.shard_total("expired_subkeys", |stats| stats.expired_fields);
     report.shard_total("expired_subkeys_active", |stats| stats.expired_fields_active);
     report.shard_total("expired_keys", |stats| stats.expired_keys);
@@ -235,17 +181,10 @@ fn stats(report: &mut Report) {
     report.field("tracking_total_items", items.iter().sum::<usize>());
     report.hub_count("tracking_total_prefixes", |hub| hub.trackers.prefix_count());
     report.field("migrate_cached_sockets", crate::command::dump::link::kept_count());
-    report
-        .counter("client_query_buffer_limit_disconnections", &counters.query_limit_disconnections);
-    report.counter(
-        "client_output_buffer_limit_disconnections",
-        &counters.output_limit_disconnections,
-    );
-}
-
-fn replication(report: &mut Report) {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
+    super::network::describe_stats(report);
+    super::memory::describe_stats(report);
+    super::replication::describe_stats(report);
+    super::acl::describe_stats(report);
 }
 
 fn cpu(report: &mut Report) {

@@ -1,19 +1,23 @@
 //! The handlers of commands that act on the server.
 
+pub(super) mod acl;
 mod aof;
-mod client;
+pub(super) mod client;
+mod config;
 mod debug;
-mod info;
+pub(super) mod info;
+mod memory;
+mod network;
 mod persistence;
+pub(super) mod replication;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Counters, Server, startup};
-use crate::command::{Call, Command, Host, Outcome, ServerCommand};
+use super::{Server, startup};
+use crate::command::{Call, Command, Flags, Host, Outcome, ServerCommand, Via};
 use crate::config::{Config, SetError};
 use crate::keyspace::{Keyspace, Stats};
-use crate::resp::Error;
+use crate::resp::{Args, Error};
 use crate::session::{Session, Turn};
 use crate::sync::lock;
 
@@ -30,12 +34,11 @@ impl Host for Server {
         match command {
             ServerCommand::BgRewriteAof => aof::rewrite(self, call),
             ServerCommand::BgSave => persistence::background_save(self, call),
-            ServerCommand::ClientInfo => client::info(call),
-            ServerCommand::ClientKill => client::kill(self, call),
-            ServerCommand::ClientList => client::list(self, call),
-            ServerCommand::ClientPause => client::pause(self, call),
-            ServerCommand::ClientUnpause => client::unpause(self, call),
-            ServerCommand::ClientUnblock => client::unblock(self, call),
+            ServerCommand::Acl(command) => acl::run(self, command, call),
+            ServerCommand::Client(command) => client::run(self, command, call),
+            ServerCommand::Memory(command) => memory::run(self, command, call),
+            ServerCommand::Replication(command) => replication::run(self, command, call),
+            ServerCommand::ConfigRewrite => config::rewrite(self, call),
             ServerCommand::ConfigResetStat => reset_stats(self, call),
             ServerCommand::ConfigSet => config_set(self, call),
             ServerCommand::Debug => debug::run(self, call),
@@ -48,9 +51,18 @@ impl Host for Server {
         }
     }
 
-    fn write_refusal(&self, command: &Command, config: &Config) -> Option<Error> {
+    fn access_refusal(
+        &self,
+        session: &Session,
+        command: &'static Command,
+        args: Args,
+    ) -> Option<Error> {
+        self.engine.access_refusal(session, command, args, Via::Script)
+    }
+
+    fn refusal(&self, command: &Command, flags: Flags, config: &Config) -> Option<Error> {
         // An old log may hold scripts, which run while loading.
-        self.engine.refusal(command, config).filter(|refusal| *refusal != Error::LOADING)
+        self.engine.refusal(command, flags, config).filter(|refusal| *refusal != Error::LOADING)
     }
 
     fn flushed_all(&self, keys: &mut Keyspace) {
@@ -67,10 +79,14 @@ fn config_set(server: &Server, call: &mut Call) -> Outcome {
     let mut config = call.config.with_changes(changes, is_local).map_err(refusal)?;
     aof::check_change(server, call.config, &config).map_err(refusal)?;
     startup::reconfigure(call.config, &mut config).map_err(refusal)?;
+    network::reconfigure(server, call.config, &config).map_err(refusal)?;
     call.keys.listen(&config);
     call.keys.trim_tracking();
     server.engine.set_config(config);
     aof::reconfigure(server, call);
+    acl::reconfigure(server, call);
+    memory::reconfigure(server, call);
+    replication::reconfigure(server, call);
     call.reply.ok();
     Ok(())
 }
@@ -80,23 +96,10 @@ fn reset_stats(server: &Server, call: &mut Call) -> Outcome {
         // Unsaved changes are state, not a statistic.
         shard.stats = Stats { changes: shard.stats.changes, ..Stats::default() };
     }
-    let Counters {
-        connections,
-        rejected_connections,
-        query_limit_disconnections,
-        output_limit_disconnections,
-    } = &server.counters;
-    let whole = [
-        connections,
-        rejected_connections,
-        query_limit_disconnections,
-        output_limit_disconnections,
-    ];
-    let cores = server
-        .cores
-        .iter()
-        .flat_map(|core| [&core.bytes_in, &core.bytes_out, &core.longest_turn_usec]);
-    cores.chain(whole).for_each(|counter| counter.store(0, Relaxed));
+    acl::reset_stats(server);
+    memory::reset_stats(server);
+    network::reset_stats(server);
+    replication::reset_stats(server);
     server.engine.reset_stats();
     server.persistence.saves().count = 0;
     server.persistence.aof.state().rewrites.count = 0;

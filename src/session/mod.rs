@@ -1,5 +1,7 @@
 //! The part of a connection that commands and other cores can see.
 
+pub mod login;
+
 use std::collections::BTreeSet;
 use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -36,6 +38,16 @@ bitflags::bitflags! {
         const MUTED = 1 << 15;
         /// Commands are being queued for EXEC.
         const MULTI = 1 << 16;
+        /// Its next command waits for a pause to end.
+        const PAUSED = 1 << 17;
+        const MONITOR = 1 << 18;
+        /// `maxmemory-clients` never closes it.
+        const NO_EVICT = 1 << 19;
+        /// The link to this server's primary. Its commands are never refused, paused or answered,
+        /// and no key has expired for them.
+        const PRIMARY = 1 << 20;
+        /// A replica of this server.
+        const REPLICA = 1 << 21;
     }
 }
 
@@ -165,6 +177,7 @@ pub struct Session {
     pub address: Address,
     pub origin: Origin,
     pub activity: Activity,
+    pub login: login::Login,
     db: AtomicUsize,
     last_write: AtomicU64,
     resp3: AtomicBool,

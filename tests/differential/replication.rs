@@ -1,0 +1,1 @@
+//! Replication with Redis and Valkey, and failover by Sentinel.
