@@ -1,11 +1,14 @@
 //! The process's allocator: mimalloc, with a count of the bytes in use.
 #![allow(unsafe_code)]
 
+mod transient;
+
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 use mimalloc::MiMalloc;
+pub use transient::{Purpose, Transient};
 
 /// How far a thread's private count may drift before it is added to the total.
 const DRIFT_LIMIT: isize = 32 * 1024;
