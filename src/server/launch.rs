@@ -8,11 +8,11 @@ use anyhow::Context;
 use crossbeam::channel::{self, Sender};
 use crossbeam::utils::CachePadded;
 use rustix::event::{EventfdFlags, eventfd};
-use rustix::thread::{CpuSet, sched_getaffinity};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::core::Core;
+use super::startup::supervisor;
 use super::{Clients, CoreState, Notice, Server, runtime, startup};
 use crate::config::Config;
 use crate::engine::{Clock, Doorbell, Engine};
@@ -24,7 +24,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
     let (main, notices) = channel::unbounded();
     forward_signals(main.clone()).context("cannot handle signals")?;
     let mut prepared = startup::prepare(&mut config)?;
-    let cores = core_states(config.shards).context("cannot set up the cores")?;
+    let cores = core_states(&prepared.cpus).context("cannot set up the cores")?;
     let doorbells = cores.iter().map(|core| doorbell(core)).collect();
     let engine = Arc::new(Engine::new(config, doorbells));
     let scripts = Arc::default();
@@ -52,6 +52,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
             Notice::Loaded(result) => result.map(|()| prepared.announce_ready())?,
             Notice::Signal(signal) => shut_down_on(signal, &server),
             Notice::Exit(reason) => {
+                supervisor::report_stopping();
                 log::warn!("Exiting on {reason}");
                 return Ok(());
             }
@@ -61,7 +62,16 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
 
 fn start_loading(server: &Arc<Server>) -> io::Result<()> {
     let server = Arc::clone(server);
-    let load = move || _ = server.main.send(Notice::Loaded(server.persistence.recover()));
+    let load = move || {
+        let status = || {
+            let progress = server.persistence.loads.progress();
+            let percent =
+                progress.and_then(|it| (100 * it.loaded_bytes).checked_div(it.total_bytes));
+            format!("Loading: {}%", percent.unwrap_or(0))
+        };
+        let result = supervisor::with_timeout_held(status, || server.persistence.recover());
+        _ = server.main.send(Notice::Loaded(result));
+    };
     thread::Builder::new().name("loading".into()).spawn(load).map(drop)
 }
 
@@ -97,10 +107,7 @@ fn forward_signals(main: Sender<Notice>) -> io::Result<()> {
     Ok(())
 }
 
-/// Shares out the CPUs that the process may use, more than once if there are more shards.
-fn core_states(shards: usize) -> io::Result<Box<[CachePadded<CoreState>]>> {
-    let allowed = sched_getaffinity(None)?;
-    let cpus = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).cycle();
+fn core_states(cpus: &[usize]) -> io::Result<Box<[CachePadded<CoreState>]>> {
     let state = |cpu| {
         let wake_fd = Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
         let (bytes_in, bytes_out, longest_turn_usec, arrivals) = Default::default();
@@ -113,7 +120,7 @@ fn core_states(shards: usize) -> io::Result<Box<[CachePadded<CoreState>]>> {
             wake_fd,
         }))
     };
-    cpus.take(shards).map(state).collect()
+    cpus.iter().copied().map(state).collect()
 }
 
 fn doorbell(core: &CoreState) -> Doorbell {

@@ -1,10 +1,13 @@
 //! What the server needs from the kernel, checked first so that each lack gets a clear message.
 
-use std::{fs, io};
+use std::path::Path;
+use std::{fs, io, thread};
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
+use super::syslog;
 use crate::config::Config;
 
 /// The first with `IORING_SETUP_DEFER_TASKRUN`.
@@ -22,6 +25,46 @@ pub fn check() -> anyhow::Result<()> {
     io_uring::IoUring::new(2).map(drop).map_err(|cause| {
         let sysctl = fs::read_to_string("/proc/sys/kernel/io_uring_disabled").unwrap_or_default();
         anyhow!("io_uring is unavailable ({cause}): {}", io_uring_remedy(&cause, sysctl.trim()))
+    })
+}
+
+/// Warns of what would quietly give less than the settings ask for.
+pub fn advise(config: &Config) {
+    let somaxconn = fs::read_to_string("/proc/sys/net/core/somaxconn").unwrap_or_default();
+    if let Ok(most) = somaxconn.trim().parse::<i32>()
+        && most < config.tcp_backlog
+    {
+        log::warn!("tcp-backlog is held to {most}: for more, raise the sysctl net.core.somaxconn");
+    }
+    let machine = rustix::system::sysinfo();
+    let memory = machine.totalram as usize * machine.mem_unit as usize;
+    if config.maxmemory > memory {
+        log::warn!("maxmemory is more than the {} MiB that this machine has", memory >> 20);
+    }
+    if config.syslog_enabled && !Path::new(syslog::SOCKET).exists() {
+        log::warn!("syslog-enabled is on, but there is no {}: start a daemon", syslog::SOCKET);
+    }
+}
+
+/// A CPU for each shard: those of `server-cpulist`, or else all that the process may use. They are
+/// shared out more than once if there are more shards.
+pub fn place_shards(config: &Config) -> anyhow::Result<Vec<usize>> {
+    let mut cpus = Vec::new();
+    // Only trying tells, as an isolated CPU is usable though it is outside the inherited mask.
+    let try_all = || cpus.iter().try_for_each(|&cpu| try_cpu(cpu));
+    thread::scope(|scope| scope.spawn(try_all).join()).expect("a panic aborts the process")?;
+    if cpus.is_empty() {
+        let allowed = sched_getaffinity(None)?;
+        cpus.extend((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)));
+    }
+    Ok(cpus.into_iter().cycle().take(config.shards).collect())
+}
+
+fn try_cpu(cpu: usize) -> anyhow::Result<()> {
+    let mut only = CpuSet::new();
+    only.set(cpu);
+    sched_setaffinity(None, &only).ok().with_context(|| {
+        format!("server-cpulist: CPU {cpu} is absent, offline or outside this process's cpuset")
     })
 }
 

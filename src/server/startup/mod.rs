@@ -1,10 +1,13 @@
 //! Everything between reading the settings and serving the first client.
 
+pub mod check;
 pub mod daemon;
 mod host;
 mod listen;
-pub mod logging;
-mod supervisor;
+mod logging;
+mod oom_score;
+pub mod supervisor;
+mod syslog;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, process};
@@ -12,29 +15,30 @@ use std::{env, fs, io, process};
 use anyhow::Context;
 use socket2::Socket;
 
-use crate::config::{Config, SetError, Supervisor};
+use crate::config::{Config, SetError};
 
 /// A process that is ready to start its cores. Dropping it removes the files that advertise it.
 pub struct Prepared {
     /// Listening TCP and Unix sockets.
     pub listeners: Vec<Socket>,
-    supervisor: Supervisor,
+    /// The CPU of each shard.
+    pub cpus: Vec<usize>,
     _files: Vec<RuntimeFile>,
 }
 
 /// Sets the process up as `config` asks. Makes `dir` absolute, and lowers `maxclients` if there
 /// are too few descriptors.
 pub fn prepare(config: &mut Config) -> anyhow::Result<Prepared> {
-    config.dir = enter(&config.dir)
-        .with_context(|| format!("cannot enter the directory {}", config.dir.display()))?;
+    enter_dir(config)?;
     logging::start(config)?;
-    host::check()?;
+    log::info!("Skerry {} is starting with {} shards", env!("CARGO_PKG_VERSION"), config.shards);
+    let cpus = examine(config)?;
+    supervisor::start(config);
+    oom_score::apply_or_warn(config);
     if config.disable_thp {
         // In a virtual machine, the first touch of a huge page can stall a shard for milliseconds.
         rustix::thread::disable_transparent_huge_pages(true).context("cannot apply disable-thp")?;
     }
-    log::info!("Skerry {} is starting with {} shards", env!("CARGO_PKG_VERSION"), config.shards);
-    lower_maxclients_to_fit(config)?;
 
     let mut listeners = listen::tcp(config)?;
     let mut files = Vec::new();
@@ -45,14 +49,22 @@ pub fn prepare(config: &mut Config) -> anyhow::Result<Prepared> {
     anyhow::ensure!(!listeners.is_empty(), "nowhere to listen: set port and bind, or unixsocket");
     // Written last, so that a second server that fails to start leaves the first one's alone.
     files.extend(write_pidfile(config));
-    Ok(Prepared { listeners, supervisor: supervisor::detect(config), _files: files })
+    Ok(Prepared { listeners, cpus, _files: files })
+}
+
+/// The checks that a start and `--check` share. Gives each shard's CPU.
+fn examine(config: &mut Config) -> anyhow::Result<Vec<usize>> {
+    host::check()?;
+    lower_maxclients_to_fit(config)?;
+    host::advise(config);
+    host::place_shards(config)
 }
 
 impl Prepared {
     /// Tells the log, the supervisor and a daemon's waiting parent that clients are served.
     pub fn announce_ready(&self) {
         log::info!("Ready to accept connections");
-        supervisor::report_ready(self.supervisor);
+        supervisor::report_ready();
         if let Err(cause) = daemon::release_parent() {
             log::warn!("Cannot detach from the parent process: {cause}");
         }
@@ -69,13 +81,43 @@ pub fn reconfigure(old: &Config, new: &mut Config) -> Result<(), SetError> {
             return Err(SetError::refused("maxclients", format!("{reason}, try with {room}")));
         }
     }
+    if (new.oom_score_adj, &new.oom_score_adj_values)
+        != (old.oom_score_adj, &old.oom_score_adj_values)
+    {
+        oom_score::apply(new).map_err(|cause| {
+            log::warn!("Cannot apply oom-score-adj: {cause}");
+            let reason = "Failed to set current oom_score_adj. Check server logs.";
+            let is_mode = new.oom_score_adj != old.oom_score_adj;
+            SetError::refused(
+                if is_mode { "oom-score-adj" } else { "oom-score-adj-values" },
+                reason,
+            )
+        })?;
+    }
     if new.dir.as_os_str() != old.dir.as_os_str() {
         new.dir = enter(&new.dir).map_err(|cause| {
+            oom_score::apply_or_warn(old);
             let text = cause.to_string();
             SetError::refused("dir", text.split(" (os error").next().unwrap_or_default())
         })?;
     }
-    logging::set_level(new.loglevel);
+    logging::follow(new);
+    Ok(())
+}
+
+/// Marks the log and sets the OOM score for the role that `replicaof` now gives.
+pub fn follow_role(config: &Config) {
+    logging::follow(config);
+    oom_score::apply_or_warn(config);
+}
+
+fn is_replica(config: &Config) -> bool {
+    !config.replicaof.0.is_empty()
+}
+
+fn enter_dir(config: &mut Config) -> anyhow::Result<()> {
+    config.dir = enter(&config.dir)
+        .with_context(|| format!("cannot enter the directory {}", config.dir.display()))?;
     Ok(())
 }
 
