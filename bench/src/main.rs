@@ -1,6 +1,7 @@
 //! A load generator, and a side-by-side benchmark of Skerry, Redis and Valkey.
 
 mod compare;
+mod lab;
 mod load;
 mod progress;
 
@@ -8,6 +9,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -19,15 +21,20 @@ enum Cli {
 }
 
 fn main() -> ExitCode {
-    let result = match Cli::parse() {
-        Cli::Load(options) => load::main(&options),
-        Cli::Compare(options) => compare::main(&options),
-    };
-    if let Err(error) = result {
+    if let Err(error) = run(Cli::parse()) {
         eprintln!("skerry-bench: {error:#}");
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
+}
+
+fn run(cli: Cli) -> anyhow::Result<()> {
+    let (_, most_descriptors) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most_descriptors, most_descriptors)?;
+    match cli {
+        Cli::Load(options) => load::main(&options),
+        Cli::Compare(options) => compare::main(&options),
+    }
 }
 
 fn parse_seconds(text: &str) -> anyhow::Result<Duration> {

@@ -4,10 +4,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::lab::{Lab, PEERS, Product, peers_directory};
-use super::report::{Report, times};
-use super::server::Server;
-use super::speed::median;
+use crate::lab::race::{interleave, over_best};
+use crate::lab::report::{Report, side_by_side, times};
+use crate::lab::server::Server;
+use crate::lab::{Lab, PRODUCTS, peers_directory};
 
 pub const BULLMQ: &str = "apps/bullmq";
 const TARGET: f64 = 1.0;
@@ -19,7 +19,12 @@ pub fn compare(lab: &Lab, report: &mut Report) -> Result<()> {
         &["Case", "Shards", "Jobs/s", "Jobs/CPU-s", "Wall", "CPU", "Target"],
     );
     for shards in lab.options.shard_counts().filter(|_| lab.options.selects(BULLMQ)) {
-        let [(wall, wall_ratio), (cpu, cpu_ratio)] = race(lab, shards)?.map(summarise);
+        let servers = PRODUCTS.iter().map(|&product| lab.start(product, shards));
+        let samples = interleave(lab, &mut servers.collect::<Result<Vec<_>>>()?, |it| measure(it))?;
+        let [(wall, wall_ratio), (cpu, cpu_ratio)] = [0, 1].map(|figure| {
+            let figures = || samples.iter().map(move |sample| sample[figure]);
+            (side_by_side(figures(), 0), over_best(figures()))
+        });
         let verdict = report.judge(&times(TARGET), wall_ratio >= TARGET);
         let (wall_ratio, cpu_ratio) = (times(wall_ratio), times(cpu_ratio));
         report.row(&[BULLMQ, &shards.to_string(), &wall, &cpu, &wall_ratio, &cpu_ratio, &verdict]);
@@ -27,27 +32,7 @@ pub fn compare(lab: &Lab, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// The figures side by side, and Skerry's over the better peer's.
-fn summarise([skerry, redis, valkey]: [f64; 3]) -> (String, f64) {
-    (format!("{skerry:.0} / {redis:.0} / {valkey:.0}"), skerry / redis.max(valkey))
-}
-
-/// Each server's median jobs per second, and then per CPU-second.
-fn race(lab: &Lab, shards: usize) -> Result<[[f64; 3]; 2]> {
-    let products = [Product::Skerry].into_iter().chain(PEERS);
-    let servers = products.map(|product| lab.start(product, shards)).collect::<Result<Vec<_>>>()?;
-    let mut samples: [Vec<[f64; 2]>; 3] = Default::default();
-    for round in 0..lab.options.rounds.get() {
-        for index in (round..round + servers.len()).map(|turn| turn % servers.len()) {
-            samples[index].push(measure(&servers[index])?);
-        }
-    }
-    let medians = |figure: usize| {
-        samples.each_ref().map(|rounds| median(rounds.iter().map(|it| it[figure]).collect()))
-    };
-    Ok([0, 1].map(medians))
-}
-
+/// Jobs per second, and per CPU-second.
 fn measure(server: &Server) -> Result<[f64; 2]> {
     let _line = crate::progress::line(format!("{BULLMQ} on {}", server.label));
     let modules = peers_directory()?.join("apps/node_modules");

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
-use super::cases::{Dataset, EXPIRING_STRINGS, STRINGS, dataset};
-use super::lab::{Lab, Product};
 use super::memory::SETTLING;
-use super::report::Report;
-use super::server::Server;
+use crate::lab::data::{Dataset, EXPIRING_STRINGS, STRINGS, dataset};
+use crate::lab::report::Report;
+use crate::lab::server::Server;
+use crate::lab::{Lab, Product};
+use crate::load::Limit;
 
 pub struct Finding {
     figure: String,
@@ -19,8 +20,12 @@ pub struct Finding {
 
 type Check = fn(&Server) -> Result<Finding>;
 
-pub const CHECKS: &[(&str, Check)] =
-    &[("bounds/pause", growth_pause), ("bounds/expiry", active_expiry), ("bounds/idle", idle_cpu)];
+pub const CHECKS: &[(&str, Check)] = &[
+    ("bounds/pause", growth_pause),
+    ("bounds/expiry", active_expiry),
+    ("bounds/idle-cpu", idle_cpu),
+    ("bounds/idle-connections", idle_connections),
+];
 
 pub fn check(lab: &Lab, report: &mut Report) -> Result<()> {
     report.table("Bounds", &["Case", "Server", "Measured", "Target"]);
@@ -68,6 +73,25 @@ fn active_expiry(server: &Server) -> Result<Finding> {
         figure: format!("{percent:.1}% of due keys gone in {GRACE:?}"),
         target: format!("{LEAST_PERCENT}%"),
         met: percent >= LEAST_PERCENT,
+    })
+}
+
+/// Resident memory only: the kernel's share of a socket is the same for every server.
+fn idle_connections(server: &Server) -> Result<Finding> {
+    const CONNECTIONS: usize = 10_000;
+    const MOST_BYTES: f64 = 4096.0;
+    /// The peers shrink a client's buffers after two idle seconds.
+    const IDLE: Duration = Duration::from_secs(4);
+    server.call(&format!("CONFIG SET maxclients {}", CONNECTIONS + 100))?;
+    let before = server.process.resident_bytes()?;
+    let mut clients = STRINGS.load(&["GET k"], CONNECTIONS, 1).connect(server.address, None)?;
+    server.drive("connecting", &mut clients, Limit::Requests(CONNECTIONS as u64))?;
+    sleep(IDLE);
+    let each = (server.process.resident_bytes()? - before) / CONNECTIONS as f64;
+    Ok(Finding {
+        figure: format!("{each:.0} bytes each"),
+        target: format!("at most {MOST_BYTES}"),
+        met: each <= MOST_BYTES,
     })
 }
 

@@ -4,9 +4,22 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::cases::{self, Dataset};
-use super::lab::{Lab, PEERS};
-use super::report::{Report, times};
+use crate::lab::data::{
+    Dataset, EXPIRING_STRINGS, HASHES, SET, SORTED_SET, STREAMS, STRINGS, dataset,
+};
+use crate::lab::report::{Report, times};
+use crate::lab::{Lab, PEERS};
+
+/// Each with the most resident memory allowed, as a ratio to the leaner peer.
+pub const CASES: &[(&str, Dataset, f64)] = &[
+    ("memory/string", STRINGS, 0.9),
+    ("memory/string-with-ttl", EXPIRING_STRINGS, 0.9),
+    ("memory/counter", dataset("INCR k:{seq}", 1_000_000), 0.9),
+    ("memory/ten-field-hash", HASHES, 0.9),
+    ("memory/sorted-set-member", Dataset { keys: 500_000, ..SORTED_SET }, 0.8),
+    ("memory/stream", STREAMS, 1.0),
+    ("memory/set-member", Dataset { keys: 1_000_000, ..SET }, 1.0),
+];
 
 /// Time for a server to finish resizing its tables and to drop the loader's buffers.
 pub const SETTLING: Duration = Duration::from_secs(1);
@@ -16,7 +29,7 @@ pub fn compare(lab: &Lab, report: &mut Report) -> Result<()> {
         "Resident bytes per key or member",
         &["Case", "Shards", "Skerry", "Redis", "Valkey", "Over the leaner peer", "Target"],
     );
-    for (name, data, most) in cases::MEMORY.iter().filter(|case| lab.options.selects(case.0)) {
+    for (name, data, most) in CASES.iter().filter(|case| lab.options.selects(case.0)) {
         let sizes = bytes_per_key(lab, data)?;
         let (skerries, &[redis, valkey]) =
             sizes.split_last_chunk::<{ PEERS.len() }>().expect("the peers come last");

@@ -5,16 +5,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::cases::{Dataset, STRINGS, dataset};
-use super::lab::{Lab, PEERS, Product};
 use super::memory::SETTLING;
-use super::report::{Report, times};
-use super::server::Server;
-use super::speed::median;
+use crate::lab::data::{Dataset, STRINGS, dataset};
+use crate::lab::race::median;
+use crate::lab::report::{Report, times};
+use crate::lab::server::Server;
+use crate::lab::{Lab, PRODUCTS, Product};
 use crate::load::{Limit, Load};
 
 const SHARDS: usize = 2;
-const KEYS: Dataset = Dataset { keys: 2_000_000, ..STRINGS };
+pub const KEYS: Dataset = Dataset { keys: 2_000_000, ..STRINGS };
 const ONE_SET: Dataset = dataset("SADD set m:{seq}", 10_000_000);
 const POLL: Duration = Duration::from_millis(10);
 /// The length of one burst of writes. A burst counts if it starts during the snapshot.
@@ -44,10 +44,9 @@ pub fn compare(lab: &Lab, report: &mut Report) -> Result<()> {
         &["Case", "Server", "Seconds", "Extra memory", "p99 µs before", "p99 µs during", "Target"],
     );
     for (name, data, writes) in UNDER_WRITES.iter().filter(|case| lab.options.selects(case.0)) {
-        for product in [Product::Skerry].into_iter().chain(PEERS) {
+        for product in PRODUCTS {
             let server = start(lab, product, data)?;
-            let Dataset { keys, value_size, .. } = *data;
-            let load = Load { commands: writes, connections: 50, pipeline: 16, keys, value_size };
+            let load = data.load(writes, 50, 16);
             let Cost { seconds, extra_percent, before, during } = cost(&server, &load)?;
             let verdict = (product == Product::Skerry).then(|| {
                 let memory = report.judge(
@@ -77,8 +76,7 @@ pub fn compare(lab: &Lab, report: &mut Report) -> Result<()> {
 }
 
 fn start(lab: &Lab, product: Product, data: &Dataset) -> Result<Server> {
-    let server = lab.start(product, SHARDS)?;
-    server.fill(data)?;
+    let server = lab.start_holding(product, SHARDS, data)?;
     sleep(SETTLING);
     Ok(server)
 }

@@ -1,22 +1,29 @@
 //! The load generator: each connection sends a batch, waits for all its replies, and repeats.
 
+pub mod numbers;
 mod replies;
 mod ring;
 pub mod template;
+pub mod tls;
 
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use hdrhistogram::Histogram;
 use indicatif::{HumanCount, ProgressBar};
 
+use numbers::Numbers;
 use replies::ReplyCounter;
 use ring::Ring;
-use template::{Cursor, Numbers, Template};
+use template::{Cursor, Template};
+use tls::Tunnel;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+pub const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 const MAX_CONNECTIONS: usize = 10_000;
 const MAX_BUFFERED_BYTES: usize = 4 << 30;
 
@@ -24,8 +31,9 @@ const MAX_BUFFERED_BYTES: usize = 4 << 30;
 pub struct Options {
     /// Commands to send in rotation, such as 'SET k:{rand} {value}'
     ///
-    /// {rand} is a random 12-digit number below --keys, {seq} counts up through the same range,
-    /// {same} repeats the connection's last number, and {value} is --value-size bytes.
+    /// {rand} and {zipf} are random 12-digit numbers below --keys, {seq} counts up through the same
+    /// range, {lap} counts its wraps, and {same} repeats the connection's last key number. {member}
+    /// is random below --members, and {same-member} repeats it. {value} is --value-size bytes.
     #[arg(required = true, value_name = "COMMAND")]
     commands: Vec<String>,
     /// The server's address
@@ -34,15 +42,21 @@ pub struct Options {
     /// The server's port
     #[arg(short, long)]
     port: u16,
+    /// Use TLS, and trust the certificate in this PEM file
+    #[arg(long, value_name = "FILE")]
+    cacert: Option<PathBuf>,
     /// Connections to open
     #[arg(short, long, default_value = "50")]
     connections: NonZeroUsize,
     /// Commands in each connection's batch
     #[arg(short = 'P', long, default_value = "1")]
     pipeline: NonZeroUsize,
-    /// How many different numbers {rand} and {seq} take
+    /// How many different numbers {rand}, {zipf} and {seq} take
     #[arg(short, long, default_value = "1000000")]
     keys: NonZeroU64,
+    /// How many different numbers {member} takes
+    #[arg(short, long, default_value = "100")]
+    members: NonZeroU64,
     /// Bytes in {value}
     #[arg(short = 'd', long, default_value = "32")]
     value_size: usize,
@@ -61,11 +75,14 @@ pub fn main(options: &Options) -> Result<()> {
         connections: options.connections.get(),
         pipeline: options.pipeline.get(),
         keys: options.keys.get(),
+        members: options.members.get(),
         value_size: options.value_size,
     };
     let limit = options.requests.map_or(Limit::Time(options.seconds), |n| Limit::Requests(n.get()));
     let address = SocketAddr::new(options.host, options.port);
-    let outcome = load.run(address, limit, &crate::progress::line(address.to_string()))?;
+    let tls = options.cacert.as_deref().map(tls::trusting).transpose()?;
+    let mut generator = load.connect(address, tls.as_ref())?;
+    let outcome = generator.run(limit, &crate::progress::line(address.to_string()))?;
     println!(
         "{} replies in {:.2?}: {} per second, {} nil",
         HumanCount(outcome.replies),
@@ -85,6 +102,7 @@ pub struct Load<'a> {
     pub connections: usize,
     pub pipeline: usize,
     pub keys: u64,
+    pub members: u64,
     pub value_size: usize,
 }
 
@@ -113,21 +131,24 @@ impl Outcome {
 }
 
 impl Load<'_> {
-    /// Runs until the limit, then waits for the replies still owed. Fails on any error reply.
-    pub fn run(&self, address: SocketAddr, limit: Limit, line: &ProgressBar) -> Result<Outcome> {
+    pub fn connect(
+        &self,
+        address: SocketAddr,
+        tls: Option<&Arc<rustls::ClientConfig>>,
+    ) -> Result<Generator> {
         ensure!(self.connections <= MAX_CONNECTIONS, "the limit is {MAX_CONNECTIONS} connections");
         let budget = MAX_BUFFERED_BYTES / self.connections;
         let template = Template::new(self.commands, self.pipeline, self.value_size, budget)?;
-        let numbers = Numbers::new(self.keys)?;
-        let sockets = (0..self.connections).map(|_| connect(address)).collect::<Result<_>>()?;
-        let ring = Ring::new(sockets, template.bytes())?;
-        let (unsent, time_limit) = match limit {
-            Limit::Requests(count) => (count, Duration::MAX),
-            Limit::Time(duration) => (u64::MAX, duration),
+        let numbers = Numbers::new(self.keys, self.members, fastrand::Rng::new())?;
+        let open = |_| {
+            let mut socket = connect(address)?;
+            let tunnel = tls.map(|config| Tunnel::open(config, &mut socket, template.bytes()));
+            Ok((socket, Client { tunnel: tunnel.transpose()?.map(Box::new), ..Client::default() }))
         };
-        let clients = (0..self.connections).map(|_| Client::default()).collect();
+        let (sockets, clients) = (0..self.connections).map(open).collect::<Result<_>>()?;
+        let ring = Ring::new(sockets, template.bytes())?;
         let pipeline = self.pipeline as u64;
-        Run { ring, template, numbers, clients, pipeline, unsent, owed: 0 }.drive(time_limit, line)
+        Ok(Generator { ring, template, numbers, clients, pipeline, unsent: 0, owed: 0 })
     }
 }
 
@@ -142,12 +163,14 @@ fn connect(address: SocketAddr) -> Result<TcpStream> {
 struct Client {
     cursor: Cursor,
     counter: ReplyCounter,
+    tunnel: Option<Box<Tunnel>>,
     owed: u64,
     /// Counted from the start of the run.
     sent_at: Duration,
 }
 
-struct Run {
+/// A load's open connections. Each run carries on where the last one stopped.
+pub struct Generator {
     ring: Ring,
     template: Template,
     numbers: Numbers,
@@ -157,8 +180,14 @@ struct Run {
     owed: u64,
 }
 
-impl Run {
-    fn drive(mut self, time_limit: Duration, line: &ProgressBar) -> Result<Outcome> {
+impl Generator {
+    /// Runs until the limit, then waits for the replies still owed. Fails on any error reply.
+    pub fn run(&mut self, limit: Limit, line: &ProgressBar) -> Result<Outcome> {
+        let time_limit;
+        (self.unsent, time_limit) = match limit {
+            Limit::Requests(count) => (count, Duration::MAX),
+            Limit::Time(duration) => (u64::MAX, duration),
+        };
         let mut batch_nanos = Histogram::new(3)?;
         let mut ready = Vec::new();
         let (mut replies, mut now, mut next_report) = (0, Duration::ZERO, PROGRESS_INTERVAL);
@@ -186,13 +215,26 @@ impl Run {
                 next_report = now + PROGRESS_INTERVAL;
             }
         }
-        let nils = self.clients.iter().map(|client| client.counter.nils()).sum();
+        let nils = self.clients.iter_mut().map(|client| client.counter.take_nils()).sum();
         Ok(Outcome { replies, nils, elapsed: now, batch_nanos })
+    }
+
+    /// From now on, counts out-of-memory errors instead of failing on them.
+    pub fn tolerate_refusals(&mut self) {
+        self.clients.iter_mut().for_each(|client| client.counter.refusals = Some(0));
+    }
+
+    pub fn refusals(&self) -> u64 {
+        self.clients.iter().filter_map(|client| client.counter.refusals).sum()
     }
 
     fn count_replies(&mut self, index: usize) -> Result<u64> {
         let client = &mut self.clients[index];
-        let count = client.counter.feed(self.ring.received(index))?;
+        let received = self.ring.received(index);
+        let count = match &mut client.tunnel {
+            Some(tunnel) => tunnel.unseal(received, |text| client.counter.feed(text))?,
+            None => client.counter.feed(received)?,
+        };
         ensure!(count <= client.owed, "the server sent more replies than it got commands");
         client.owed -= count;
         self.owed -= count;
@@ -205,8 +247,12 @@ impl Run {
             return Ok(());
         }
         let client = &mut self.clients[index];
-        self.ring.send(index, |buffer| {
+        let mut patch = |buffer: &mut [u8]| {
             self.template.patch(buffer, count as usize, &mut client.cursor, &mut self.numbers)
+        };
+        self.ring.send(index, |buffer| match &mut client.tunnel {
+            Some(tunnel) => tunnel.seal(patch, buffer),
+            None => Ok(patch(buffer)),
         })?;
         self.ring.receive(index);
         client.owed = count;

@@ -11,6 +11,8 @@ pub struct ReplyCounter {
     /// Values of the current reply, at any depth, yet to begin.
     values: usize,
     nils: u64,
+    /// Once this is `Some`, an out-of-memory error is counted here instead of failing.
+    pub refusals: Option<u64>,
 }
 
 impl ReplyCounter {
@@ -35,9 +37,9 @@ impl ReplyCounter {
         Ok(replies)
     }
 
-    /// Nil values seen so far, at any depth.
-    pub fn nils(&self) -> u64 {
-        self.nils
+    /// Nil values seen since the last call, at any depth.
+    pub fn take_nils(&mut self) -> u64 {
+        std::mem::take(&mut self.nils)
     }
 
     fn finish_line(&mut self, end: &[u8]) -> Result<()> {
@@ -58,6 +60,7 @@ impl ReplyCounter {
             [b'*' | b'~', digits @ .., b'\r'] => self.values += length(digits)?,
             [b'%', digits @ .., b'\r'] => self.values += 2 * length(digits)?,
             [b'+' | b':' | b',' | b'#' | b'(', .., b'\r'] => {}
+            [b'-', b'O', b'O', b'M', ..] if let Some(count) = &mut self.refusals => *count += 1,
             [b'-', message @ .., b'\r'] => {
                 bail!("the server replied: {}", String::from_utf8_lossy(message))
             }
@@ -98,7 +101,7 @@ mod tests {
             let mut counter = ReplyCounter::default();
             let (head, tail) = stream.split_at(split);
             assert_eq!(counter.feed(head).unwrap() + counter.feed(tail).unwrap(), 10);
-            assert_eq!(counter.nils(), 3);
+            assert_eq!(counter.take_nils(), 3);
         }
     }
 

@@ -6,15 +6,16 @@ use std::io;
 use std::net::TcpStream;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use io_uring::types::{Fixed, SubmitArgs, Timespec};
 use io_uring::{IoUring, opcode, squeue};
 use nix::libc;
 
+use super::SILENCE_LIMIT;
+
 const INPUT_BYTES: usize = 128 << 10;
-const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+const ALL_INPUT_BYTES: usize = 64 << 20;
 /// `IORING_RECVSEND_POLL_FIRST`: the reply cannot be there yet, so skip the first attempt.
 const POLL_FIRST: u16 = 1;
 /// The low bit of an operation's user data; the rest is the connection's index.
@@ -48,7 +49,7 @@ impl Ring {
         let connection = |_| Connection {
             output: output.to_vec(),
             unsent: 0..0,
-            input: vec![0; INPUT_BYTES],
+            input: vec![0; INPUT_BYTES.min(ALL_INPUT_BYTES / sockets.len())],
             received: Some(0),
         };
         Ok(Self { ring, connections: sockets.iter().map(connection).collect() })
@@ -58,11 +59,11 @@ impl Ring {
     pub fn send(
         &mut self,
         index: usize,
-        prepare: impl FnOnce(&mut [u8]) -> Range<usize>,
+        prepare: impl FnOnce(&mut Vec<u8>) -> Result<Range<usize>>,
     ) -> Result<()> {
         let connection = &mut self.connections[index];
         ensure!(connection.unsent.is_empty(), "the server answered a command not yet sent");
-        connection.unsent = prepare(&mut connection.output);
+        connection.unsent = prepare(&mut connection.output)?;
         self.send_rest(index);
         Ok(())
     }
@@ -71,8 +72,8 @@ impl Ring {
     pub fn receive(&mut self, index: usize) {
         let connection = &mut self.connections[index];
         connection.received.take().expect("one read at a time");
-        let buffer = connection.input.as_mut_ptr();
-        let read = opcode::Recv::new(Fixed(index as u32), buffer, INPUT_BYTES as u32);
+        let (buffer, length) = (connection.input.as_mut_ptr(), connection.input.len());
+        let read = opcode::Recv::new(Fixed(index as u32), buffer, length as u32);
         self.push(&read.ioprio(POLL_FIRST).build().user_data((index as u64) << 1));
     }
 
@@ -122,8 +123,8 @@ impl Ring {
     }
 
     fn push(&mut self, entry: &squeue::Entry) {
-        // SAFETY: the entry points into a connection's heap buffer, which is never resized. Until
-        // the completion is seen, `unsent` or `received` bars access to it and `drop` leaks it.
+        // SAFETY: the entry points into a connection's heap buffer. Until the completion is seen,
+        // `unsent` or `received` bars access to it and `drop` leaks it.
         unsafe { self.ring.submission().push(entry) }
             .expect("the queue holds a send and a read for each connection");
     }

@@ -4,49 +4,13 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
-/// As wide as redis-benchmark's numbers, so that both tools reach the same keys.
-const DIGITS: usize = 12;
-const SLOTS: [(&str, Source); 3] =
-    [("{rand}", Source::Random), ("{seq}", Source::Sequence), ("{same}", Source::Same)];
-
-#[derive(Clone, Copy)]
-enum Source {
-    Random,
-    Sequence,
-    Same,
-}
-
-/// The numbers of one run, shared by its connections.
-pub struct Numbers {
-    keys: u64,
-    random: fastrand::Rng,
-    next_in_sequence: u64,
-}
-
-impl Numbers {
-    pub fn new(keys: u64) -> Result<Self> {
-        ensure!(keys <= 10u64.pow(DIGITS as u32), "key numbers have at most {DIGITS} digits");
-        Ok(Self { keys, random: fastrand::Rng::new(), next_in_sequence: 0 })
-    }
-
-    fn draw(&mut self, source: Source, last: u64) -> u64 {
-        match source {
-            Source::Random => self.random.u64(..self.keys),
-            Source::Same => last,
-            Source::Sequence => {
-                let number = self.next_in_sequence;
-                self.next_in_sequence = (number + 1) % self.keys;
-                number
-            }
-        }
-    }
-}
+use super::numbers::{DIGITS, Last, Numbers, PLACEHOLDERS, Source};
 
 /// One connection's place in the rotation of commands.
 #[derive(Default)]
 pub struct Cursor {
     command: usize,
-    last_number: u64,
+    last: Last,
 }
 
 /// Where a command begins in a template's `bytes` and `slots`.
@@ -100,8 +64,7 @@ impl Template {
         let start = &self.boundaries[cursor.command];
         let end = &self.boundaries[cursor.command + count];
         for &(at, source) in &self.slots[start.slot..end.slot] {
-            cursor.last_number = numbers.draw(source, cursor.last_number);
-            write_number(&mut buffer[at..at + DIGITS], cursor.last_number);
+            write_number(&mut buffer[at..at + DIGITS], numbers.draw(source, &mut cursor.last));
         }
         cursor.command = (cursor.command + count) % self.rotation;
         start.byte..end.byte
@@ -118,7 +81,9 @@ impl Template {
     fn push_word(&mut self, mut word: &[u8]) {
         let (mut text, mut slots) = (Vec::new(), Vec::new());
         while let Some((&first, rest)) = word.split_first() {
-            if let Some((name, source)) = SLOTS.iter().find(|s| word.starts_with(s.0.as_bytes())) {
+            if let Some((name, source)) =
+                PLACEHOLDERS.iter().find(|s| word.starts_with(s.0.as_bytes()))
+            {
                 slots.push((text.len(), *source));
                 text.extend([b'0'; DIGITS]);
                 word = &word[name.len()..];
@@ -167,8 +132,8 @@ mod tests {
     fn batches(commands: &[&str], keys: u64, sizes: &[usize]) -> Vec<String> {
         let template = Template::new(commands, sizes[0], 3, 1 << 20).unwrap();
         let mut buffer = template.bytes().to_vec();
-        let (mut cursor, mut numbers) = (Cursor::default(), Numbers::new(keys).unwrap());
-        numbers.random.seed(1);
+        let mut numbers = Numbers::new(keys, 1, fastrand::Rng::with_seed(1)).unwrap();
+        let mut cursor = Cursor::default();
         let batch = |&count: &usize| {
             let range = template.patch(&mut buffer, count, &mut cursor, &mut numbers);
             String::from_utf8(buffer[range].to_vec()).unwrap().replace("\r\n", " ")

@@ -22,26 +22,36 @@ impl Process {
         Ok(Self(child.with_context(|| format!("cannot run {:?}", command.get_program()))?))
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn has_exited(&mut self) -> Result<bool> {
         Ok(self.0.try_wait()?.is_some())
     }
 
     /// User and kernel time of all its threads.
     pub fn cpu_time(&self) -> Result<Duration> {
-        Ok(ClockId::pid_cpu_clock_id(Pid::from_raw(self.0.id() as i32))?.now()?.into())
+        Ok(ClockId::pid_cpu_clock_id(Pid::from_raw(self.id() as i32))?.now()?.into())
     }
 
     /// From a walk of the page tables, since the counters behind `statm` are approximate.
     pub fn resident_bytes(&self) -> Result<f64> {
-        rollup_bytes(self.0.id(), "Rss:")
+        proc_bytes(self.id(), "smaps_rollup", "Rss:")
+    }
+
+    pub fn peak_resident_bytes(&self) -> Result<f64> {
+        proc_bytes(self.id(), "status", "VmHWM:")
     }
 
     /// Counts once each page that a forked child shares.
     pub fn memory_with_children(&self) -> Result<f64> {
-        let pid = self.0.id();
+        let pid = self.id();
         let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"))?;
         // A child may exit at any moment.
-        let copied = children.split_whitespace().flat_map(|it| rollup_bytes(it, "Private_Dirty:"));
+        let copied = children
+            .split_whitespace()
+            .flat_map(|it| proc_bytes(it, "smaps_rollup", "Private_Dirty:"));
         Ok(self.resident_bytes()? + copied.sum::<f64>())
     }
 
@@ -52,12 +62,12 @@ impl Process {
     }
 }
 
-fn rollup_bytes(pid: impl Display, line_start: &str) -> Result<f64> {
-    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
-    let kibibytes = rollup
+fn proc_bytes(pid: impl Display, file: &str, line_start: &str) -> Result<f64> {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/{file}"))?;
+    let kibibytes = text
         .lines()
         .find_map(|line| line.strip_prefix(line_start)?.strip_suffix("kB"))
-        .with_context(|| format!("smaps_rollup has no line for {line_start}"))?;
+        .with_context(|| format!("{file} has no line for {line_start}"))?;
     Ok(kibibytes.trim().parse::<f64>()? * 1024.0)
 }
 

@@ -34,6 +34,10 @@ impl Report {
     }
 }
 
+pub fn side_by_side(figures: impl IntoIterator<Item = f64>, decimals: usize) -> String {
+    figures.into_iter().map(|it| format!("{it:.decimals$}")).collect::<Vec<_>>().join(" / ")
+}
+
 pub fn times(ratio: f64) -> String {
     format!("{ratio:.2}x")
 }
