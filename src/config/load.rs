@@ -2,17 +2,19 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use super::Config;
+use super::file::{self, read_text};
 use super::setting::{self, SETTINGS, Setting};
 use crate::text::words;
 
-/// Far above any real file, so that naming a data file or a device by mistake fails at once.
-const MAX_FILE_BYTES: u64 = 16 << 20;
+/// A directive's words.
+pub type Line = Vec<Vec<u8>>;
+
 const MAX_INCLUDE_DEPTH: usize = 32;
 const COMMAND_LINE: &str = "command line";
 
@@ -69,13 +71,14 @@ impl Config {
     pub fn to_file_text(&self) -> String {
         let line = |row: &Setting| format!("{} {}\n", row.name, words::quote(&(row.write)(self)));
         let is_implied = |row: &&Setting| row.name == "appendonly" && !self.is_appendonly_given;
-        SETTINGS.iter().filter(|row| !is_implied(row)).map(line).collect()
+        let users = self.users.iter().map(|user| file::spell("user", user) + "\n");
+        SETTINGS.iter().filter(|row| !is_implied(row)).map(line).chain(users).collect()
     }
 }
 
 /// Groups the arguments into the words of one directive each.
-fn options(arguments: &[Vec<u8>]) -> Result<Vec<Vec<Vec<u8>>>, LoadError> {
-    let mut options: Vec<Vec<Vec<u8>>> = Vec::new();
+fn options(arguments: &[Vec<u8>]) -> Result<Vec<Line>, LoadError> {
+    let mut options: Vec<Line> = Vec::new();
     // `--save` alone turns saving off. After any other name, even `--x` is a value.
     let lacks_value = |option: &[Vec<u8>]| matches!(option, [name] if !is_save(name));
     for argument in arguments {
@@ -103,7 +106,7 @@ fn is_save(name: &[u8]) -> bool {
 }
 
 /// One argument may hold the value too, as `port 6379` or `port=6379`.
-fn option_words(text: &[u8]) -> Result<Vec<Vec<u8>>, LoadError> {
+fn option_words(text: &[u8]) -> Result<Line, LoadError> {
     match text.iter().position(|byte| b"= ".contains(byte)).map(|at| text.split_at(at)) {
         None => Ok(vec![text.into()]),
         Some((name, [b'=', value @ ..])) => Ok(vec![name.into(), value.into()]),
@@ -111,23 +114,11 @@ fn option_words(text: &[u8]) -> Result<Vec<Vec<u8>>, LoadError> {
     }
 }
 
-fn read_text(source: impl Read) -> io::Result<Vec<u8>> {
-    let mut text = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut text)?;
-    if text.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other("a configuration file may hold at most 16 MiB"));
-    }
-    if text.contains(&0) {
-        return Err(io::Error::other("it is binary or UTF-16; save it as UTF-8 text"));
-    }
-    Ok(text)
-}
-
 #[derive(Default)]
-struct Loader {
-    config: Config,
+pub(super) struct Loader {
+    pub config: Config,
     /// Where each setting was last given.
-    places: HashMap<&'static str, String>,
+    pub places: HashMap<&'static str, String>,
     /// The files being read, outermost first.
     open_files: Vec<PathBuf>,
 }
@@ -153,21 +144,16 @@ impl Loader {
     }
 
     fn read_lines(&mut self, text: &[u8], source: &str) -> Result<(), LoadError> {
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-        for (line, number) in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).zip(1..) {
+        for (number, line) in file::lines(text) {
             let place = format!("{source}:{number}");
-            if line.contains(&b'\r') {
-                return Err(error(&place, "lines end in CR alone; save the file with LF or CRLF"));
-            }
-            if !line.starts_with(b"#") {
-                let words = words::split(line).ok_or_else(|| error(&place, "unbalanced quotes"))?;
-                self.apply(&words, &place)?;
-            }
+            let line = line.map_err(|reason| error(&place, reason))?;
+            let words = words::split(line).ok_or_else(|| error(&place, "unbalanced quotes"))?;
+            self.apply(&words, &place)?;
         }
         Ok(())
     }
 
-    fn apply(&mut self, words: &[Vec<u8>], place: &str) -> Result<(), LoadError> {
+    pub fn apply(&mut self, words: &[Vec<u8>], place: &str) -> Result<(), LoadError> {
         let [name, values @ ..] = words else { return Ok(()) };
         let fail = |reason: &str| error(place, format!("{}: {reason}", name.escape_ascii()));
         let is = |directive: &str| name.eq_ignore_ascii_case(directive.as_bytes());
@@ -178,6 +164,13 @@ impl Loader {
         }
         if let Some((_, feature)) = UNSUPPORTED.iter().find(|(directive, _)| is(directive)) {
             return Err(fail(&format!("Skerry does not support {feature}")));
+        }
+        if is("user") {
+            if values.is_empty() {
+                return Err(fail(wrong_count(values)));
+            }
+            self.config.users.push(values.into());
+            return Ok(());
         }
         let (_, setting) = setting::find(name).ok_or_else(|| fail("unknown directive"))?;
         if values.is_empty() || (values.len() > 1 && !setting.is_list) || has_comment(values) {
@@ -203,15 +196,29 @@ impl Loader {
         Ok(glob::glob_with(&pattern.to_string_lossy(), options)?.collect::<Result<_, _>>()?)
     }
 
+    /// Fills in the defaults that follow from other settings.
+    pub fn imply_defaults(&mut self) {
+        let config = &mut self.config;
+        config.is_appendonly_given = self.places.contains_key("appendonly");
+        config.appendonly &= config.is_appendonly_given || !config.save.0.is_empty();
+        let cpus = config.server_cpus().unwrap_or_default();
+        if !cpus.is_empty() && !self.places.contains_key("shards") {
+            config.shards = cpus.len();
+        }
+        if config.replicaof.to_string().eq_ignore_ascii_case("no one") {
+            config.replicaof.0.clear();
+        }
+    }
+
     /// Judges only final values, so that an option can override a line we cannot honour.
     fn finish(mut self) -> Result<Config, LoadError> {
-        self.config.is_appendonly_given = self.places.contains_key("appendonly");
-        self.config.appendonly &= self.config.is_appendonly_given || !self.config.save.0.is_empty();
+        self.imply_defaults();
         let fail =
             |name: &str, reason: String| error(&self.places[name], format!("{name}: {reason}"));
         for setting in SETTINGS.iter() {
             setting.check_supported(&self.config).map_err(|reason| fail(&setting.name, reason))?;
         }
+        self.config.server_cpus().map_err(|reason| fail("server-cpulist", reason))?;
         let dir = &self.config.dir;
         if self.places.contains_key("dir") && !dir.is_dir() {
             return Err(fail("dir", format!("{} is not a directory; create it", dir.display())));

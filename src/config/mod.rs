@@ -1,9 +1,12 @@
 //! The server's settings. One table (`table.rs`) defines [`Config`] and drives the configuration
 //! file, the command line, CONFIG GET and CONFIG SET.
 
+mod cpu_list;
 mod events;
+mod file;
 mod live;
 mod load;
+mod rewrite;
 mod setting;
 mod syntax;
 mod table;
@@ -12,8 +15,10 @@ mod tests;
 mod values;
 
 pub use events::EventClasses;
+pub use file::{lines, read_text, replace_file};
 pub use live::SetError;
-pub use load::LoadError;
+pub use load::{Line, LoadError};
+pub use rewrite::Rewrite;
 pub use table::Config;
 pub use values::{
     BufferLimit, LogLevel, OutputBufferLimits, Permission, SavePoints, Supervisor, Words,

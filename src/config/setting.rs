@@ -108,6 +108,10 @@ macro_rules! settings {
             pub config_file: Option<std::path::PathBuf>,
             /// Whether the user set `appendonly` at start-up.
             pub is_appendonly_given: bool,
+            /// The working directory at start-up, from which relative paths in the file start.
+            pub started_in: std::path::PathBuf,
+            /// The `user` lines, less that word.
+            pub users: Vec<super::Line>,
             $(pub $field: $type,)*
         }
 
@@ -116,6 +120,8 @@ macro_rules! settings {
                 let mut config = Self {
                     config_file: None,
                     is_appendonly_given: false,
+                    started_in: std::env::current_dir().unwrap_or_default(),
+                    users: Vec::new(),
                     $($field: Default::default(),)*
                 };
                 for setting in SETTINGS.iter() {
