@@ -49,7 +49,7 @@ pub fn advise(config: &Config) {
 /// A CPU for each shard: those of `server-cpulist`, or else all that the process may use. They are
 /// shared out more than once if there are more shards.
 pub fn place_shards(config: &Config) -> anyhow::Result<Vec<usize>> {
-    let mut cpus = Vec::new();
+    let mut cpus = config.server_cpus().map_err(anyhow::Error::msg)?;
     // Only trying tells, as an isolated CPU is usable though it is outside the inherited mask.
     let try_all = || cpus.iter().try_for_each(|&cpu| try_cpu(cpu));
     thread::scope(|scope| scope.spawn(try_all).join()).expect("a panic aborts the process")?;
