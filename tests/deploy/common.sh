@@ -90,12 +90,22 @@ configure() {
         -e 's/^bind .*/bind 127.0.0.1/' deploy/skerry.conf - >"$work/$1/skerry.conf"
 }
 
-# serve NAME PORT [OPTION...]: starts it, and waits until it has loaded.
+# serve NAME PORT [OPTION...]: starts what `configure` set up.
 serve() {
     name=$1 served_port=$2 && shift 2
     spawn "$name" "$SERVER" "$work/$name/skerry.conf" --shards 4 "$@"
-    eventually "^process_id:${pid}[^0-9]" cli "$served_port" info server
-    eventually '^loading:0' cli "$served_port" info persistence
+    wait_until_loaded "$served_port"
+}
+
+# Waits for the process that was spawned last to serve this port.
+wait_until_loaded() {
+    eventually "^process_id:${pid}[^0-9]" cli "$1" info server
+    eventually '^loading:0' cli "$1" info persistence
+}
+
+# Prints the words to put before a command.
+as_ordinary_user() {
+    [ "$(id -u)" != 0 ] || echo setpriv --reuid nobody --regid nogroup --clear-groups
 }
 
 # Carries on as an ordinary user who seems to be root, with a copy of the checkout and its programs
@@ -108,8 +118,6 @@ give_up_root() {
     cp tools/apt-need tools/build-deb "$work/tools"
     cp "$SERVER" "${SERVER%/*}/skerry-data" "$work/bin"
     chmod -R a+rX "$work"
-    set -- env -C "$work" HOME="$work" SERVER="$work/bin/skerry-server" fakeroot "$0"
-    [ "$(id -u)" != 0 ] || set -- setpriv --reuid nobody --regid nogroup --clear-groups "$@"
-    "$@"
+    $(as_ordinary_user) env -C "$work" HOME="$work" SERVER="$work/bin/skerry-server" fakeroot "$0"
     exit
 }
