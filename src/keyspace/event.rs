@@ -15,6 +15,7 @@ pub enum Event {
     /// change to its key.
     StreamState(&'static str),
     Expired,
+    Evicted,
     New,
     Overwritten,
     TypeChanged,
@@ -39,6 +40,7 @@ impl Event {
             Self::SortedSet(name) => (EventClasses::SORTED_SET, name),
             Self::Stream(name) | Self::StreamState(name) => (EventClasses::STREAM, name),
             Self::Expired => (EventClasses::EXPIRED, "expired"),
+            Self::Evicted => (EventClasses::EVICTED, "evicted"),
             Self::New => (EventClasses::NEW, "new"),
             Self::Overwritten => (EventClasses::OVERWRITTEN, "overwritten"),
             Self::TypeChanged => (EventClasses::TYPE_CHANGED, "type_changed"),
@@ -47,8 +49,8 @@ impl Event {
         }
     }
 
-    /// Whether time caused it, rather than the client whose command came across it.
+    /// Whether time or a lack of memory caused it, rather than the client whose command came across it.
     pub(super) fn is_expiry(self) -> bool {
-        self == Self::Expired || self == Self::FIELDS_EXPIRED
+        matches!(self, Self::Expired | Self::Evicted) || self == Self::FIELDS_EXPIRED
     }
 }

@@ -27,7 +27,7 @@ pub use event::Event;
 pub use expiry::Fields;
 pub use shard::{Shard, Stats, Work};
 pub use slot::{Access, Edit, Slot};
-pub use table::{Entry, Stored, Table};
+pub use table::{Bin, Entry, Stored, Table};
 
 use crate::pubsub::Mail;
 use crate::resp::Error;
@@ -47,6 +47,7 @@ struct Round {
     ticket: u64,
     now_ms: i64,
     touch: bool,
+    policy: evict::Policy,
     replaying: bool,
     keeps_expired: bool,
     logging: bool,

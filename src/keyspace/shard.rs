@@ -1,10 +1,10 @@
 //! One shard's slice of every database.
 
 use std::mem;
-
-use super::reclaim;
 use std::sync::Arc;
 
+use super::evict::{Meter, Stamp};
+use super::reclaim;
 use super::table::Table;
 use super::tracking::Readers;
 use super::waiters::Waiters;
@@ -40,6 +40,7 @@ pub struct Stats {
     pub expired_keys_active: u64,
     pub expired_fields: u64,
     pub expired_fields_active: u64,
+    pub evicted_keys: u64,
     /// Changes made, counted as Redis counts them towards a save point.
     pub changes: u64,
     /// Work done on the shard's own core, on another, and while lent along with other shards.
@@ -99,6 +100,19 @@ impl Shard {
         deadline: Option<i64>,
         now_ms: i64,
     ) -> bool {
+        self.store(db, key, value, deadline, Meter::default().fresh(now_ms))
+    }
+
+    /// Stores a key from a file, which is not a change. Returns whether it replaced another.
+    #[inline]
+    pub fn store(
+        &mut self,
+        db: usize,
+        key: Key,
+        value: Value,
+        deadline: Option<i64>,
+        stamp: Stamp,
+    ) -> bool {
         let table = &mut self.dbs[db].table;
         let old = table.dict().find(key);
         if let Some(place) = old {
@@ -106,7 +120,7 @@ impl Shard {
             table.remove(place);
         }
         let place = table.insert(key, value, deadline);
-        table.dict().at(place).touch(now_ms);
+        table.dict().at(place).set_stamp(stamp);
         old.is_some()
     }
 

@@ -4,9 +4,11 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
+use super::evict::Measure;
 use super::shard::{Db, Stats};
-use super::table::{Entry, Stored, Table};
+use super::table::{Bin, Entry, Stored, Table};
 use super::{Event, Keyspace, Round};
+use crate::rdb::Usage;
 use crate::resp::Error;
 use crate::value::dict::Place;
 use crate::value::{Key, Str, Value};
@@ -35,6 +37,15 @@ pub struct Slot<'a> {
     pub(super) round: &'a mut Round,
 }
 
+impl Round {
+    #[inline(always)]
+    fn note_use(&self, entry: &Entry) {
+        if let Some(stamp) = self.policy.meter.used(|| entry.stamp(), self.now_ms) {
+            entry.set_stamp(stamp);
+        }
+    }
+}
+
 impl Keyspace {
     #[inline(always)]
     pub fn open<'a>(&'a mut self, key: Key<'a>, access: Access) -> Slot<'a> {
@@ -47,7 +58,7 @@ impl Keyspace {
             && matches!(access, Access::Read | Access::Write)
             && round.touch
         {
-            entry.touch(round.now_ms);
+            round.note_use(entry);
         }
         let mut slot = Slot { key, place, db, stats: &mut shard.stats, round };
         if expired {
@@ -116,14 +127,14 @@ impl<'a> Slot<'a> {
 
     #[inline]
     pub fn touch(&mut self) {
-        self.entry().inspect(|entry| entry.touch(self.round.now_ms));
+        self.entry().inspect(|entry| self.round.note_use(entry));
     }
 
-    /// Gives the key the history of use that it had in a file or on another server.
-    pub fn set_usage(&mut self, usage: crate::rdb::Usage) {
-        if let (Some(entry), crate::rdb::Usage::IdleSeconds(idle)) = (self.entry(), usage) {
-            entry.touch(self.round.now_ms - i64::from(idle as u32) * 1000);
-        }
+    /// Gives the key the history of use that it had on another server, or none.
+    #[inline(always)]
+    pub fn set_usage(&mut self, usage: Option<Usage>) {
+        let stamp = self.round.policy.meter.restored(usage, self.round.now_ms);
+        self.entry().inspect(|entry| entry.set_stamp(stamp));
     }
 
     // These two take the slot by value, so that a hit can keep it in registers.
@@ -163,6 +174,9 @@ impl<'a> Slot<'a> {
         self.stats.changes += count as u64;
         self.round.changed |= count > 0;
         self.stats.expired_keys += u64::from(event == Event::Expired);
+        if self.round.policy.meter.measure == Measure::LastChange {
+            self.set_usage(None);
+        }
         if matches!(event, Event::StreamState(_)) {
             return self.notify(event);
         }
@@ -196,7 +210,7 @@ impl<'a> Slot<'a> {
             Some(place) => self.table_mut().replace(place, value, deadline),
             None => {
                 self.place = Some(self.table_mut().insert(key, value, deadline));
-                self.touch();
+                self.set_usage(None);
             }
         }
     }
@@ -315,6 +329,15 @@ impl<'a> Slot<'a> {
         self.changed(Event::Expired, 0);
     }
 
+    /// Deletes the key, if there is one, for the sake of its memory.
+    pub(super) fn evict(&mut self) {
+        if self.discard() {
+            self.stats.evicted_keys += 1;
+            self.log_expiry(&[b"DEL", self.key.bytes]);
+            self.changed(Event::Evicted, 0);
+        }
+    }
+
     /// Logs what time has done to the key, besides any effect of the running command.
     pub(super) fn log_expiry(&mut self, command: &[&[u8]]) {
         self.round.record(|request| request.bulks(command));
@@ -370,6 +393,8 @@ pub struct Edit<'a, T: Stored> {
     pub(super) slot: Slot<'a>,
     /// Whether clients could know that the key exists.
     is_known: bool,
+    /// Where the table counts it, until the edit ends.
+    bin: Bin,
     collection: PhantomData<T>,
 }
 
@@ -377,7 +402,8 @@ impl<'a, T: Stored> Edit<'a, T> {
     #[inline]
     fn new(slot: Slot<'a>, is_known: bool) -> Self {
         slot.db.table.unschedule(slot.present());
-        Self { slot, is_known, collection: PhantomData }
+        let len = slot.entry().and_then(Entry::get::<T>).map_or(0, T::len);
+        Self { slot, is_known, bin: Bin::new(T::TYPE, len), collection: PhantomData }
     }
 
     /// See `Slot::changed`.
@@ -426,7 +452,9 @@ impl<T: Stored> DerefMut for Edit<'_, T> {
 impl<T: Stored> Drop for Edit<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_empty() || (T::LASTS_WHEN_EMPTY && self.is_known) {
+        let len = self.len();
+        self.slot.db.table.sizes.shift(self.bin, Bin::new(T::TYPE, len));
+        if len > 0 || (T::LASTS_WHEN_EMPTY && self.is_known) {
             self.slot.db.table.reschedule(self.slot.present());
         } else if self.slot.discard() && self.is_known {
             self.slot.changed(Event::DEL, 0);

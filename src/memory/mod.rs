@@ -34,6 +34,12 @@ pub fn used() -> usize {
     (TOTAL.load(Relaxed) + DRIFT.get()).max(0) as usize
 }
 
+/// The bytes that count towards `maxmemory`.
+#[inline]
+pub fn counted() -> usize {
+    used().saturating_sub(Transient::total())
+}
+
 /// The most bytes that have been in use at once.
 pub fn peak() -> usize {
     PEAK.load(Relaxed) as usize

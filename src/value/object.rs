@@ -123,11 +123,23 @@ impl<'a> View<'a> {
         }
     }
 
+    #[inline]
+    pub fn value_type(self) -> Type {
+        match self {
+            Self::String(_) => Type::String,
+            Self::List(_) => Type::List,
+            Self::Hash(_) => Type::Hash,
+            Self::Set(_) => Type::Set,
+            Self::SortedSet(_) => Type::SortedSet,
+            Self::Stream(_) => Type::Stream,
+        }
+    }
+
     /// The bytes of a string, or the elements of a collection.
     #[inline]
     pub fn size(self) -> usize {
         match self {
-            Self::String(string) => string.bytes().len(),
+            Self::String(string) => string.len(),
             Self::List(list) => list.len(),
             Self::Hash(hash) => hash.len(),
             Self::Set(set) => set.len(),

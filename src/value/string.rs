@@ -75,6 +75,18 @@ impl<'a> Str<'a> {
         }
     }
 
+    #[inline(always)]
+    #[expect(clippy::len_without_is_empty)]
+    pub fn len(self) -> usize {
+        match self {
+            Self::Int(int) => {
+                int.unsigned_abs().checked_ilog10().unwrap_or(0) as usize + 1 + usize::from(int < 0)
+            }
+            Self::Text(bytes) => bytes.len(),
+            Self::Shared(bytes) => bytes.len(),
+        }
+    }
+
     #[inline]
     pub fn int(self) -> Option<i64> {
         match self {

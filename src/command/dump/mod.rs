@@ -114,9 +114,9 @@ impl Options {
         Ok(options)
     }
 
-    fn usage(&self) -> rdb::Usage {
-        let idle = rdb::Usage::IdleSeconds(self.idle_seconds.unwrap_or(0));
-        self.frequency.map_or(idle, rdb::Usage::Frequency)
+    fn usage(&self) -> Option<rdb::Usage> {
+        let idle = self.idle_seconds.map(rdb::Usage::IdleSeconds);
+        idle.or(self.frequency.map(rdb::Usage::Frequency))
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::command::introspect::help;
 use crate::command::{Call, Family, KeySpec, Outcome, Spec};
 use crate::keyspace::{Access, Entry};
+use crate::rdb::Usage;
 use crate::resp::{Error, Reply};
 
 pub const INSPECTED: &[KeySpec] = &[KeySpec::at(2, "RO")];
@@ -59,23 +60,38 @@ fn encoding(call: &mut Call) -> Outcome {
     describe(call, Access::Describe, |entry, reply| reply.bulk(entry.encoding()))
 }
 
-fn idletime(call: &mut Call) -> Outcome {
-    let now = call.keys.now_ms();
-    describe(call, Access::Describe, |entry, reply| reply.int(entry.idle_seconds(now).into()))
-}
-
 fn refcount(call: &mut Call) -> Outcome {
     describe(call, Access::Describe, |_, reply| reply.int(1))
 }
 
+fn idletime(call: &mut Call) -> Outcome {
+    usage(call, "selected, idle time", |usage| match usage {
+        Usage::IdleSeconds(seconds) => Some(seconds as usize),
+        Usage::Frequency(_) => None,
+    })
+}
+
 fn freq(call: &mut Call) -> Outcome {
-    if call.keys.open(call.key(2), Access::Describe).exists() {
-        return Err(Error::fixed(
-            "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note \
-             that when switching between policies at runtime LRU and LFU data will take some time \
-             to adjust.",
-        ));
+    usage(call, "not selected, access frequency", |usage| match usage {
+        Usage::IdleSeconds(_) => None,
+        Usage::Frequency(count) => Some(count.into()),
+    })
+}
+
+/// The policy decides which of the two figures a key has.
+fn usage(call: &mut Call, refusal: &str, figure: fn(Usage) -> Option<usize>) -> Outcome {
+    let (meter, now_ms) = (call.keys.policy().meter, call.keys.now_ms());
+    let entry = call.keys.open(call.key(2), Access::Describe).into_entry();
+    match entry.map(|entry| figure(meter.saved(entry.stamp(), now_ms))) {
+        Some(Some(figure)) => call.reply.count(figure),
+        Some(None) => {
+            return Err(Error::new(format!(
+                "ERR An LFU maxmemory policy is {refusal} not tracked. Please note that when \
+                 switching between policies at runtime LRU and LFU data will take some time to \
+                 adjust."
+            )));
+        }
+        None => call.reply.null(),
     }
-    call.reply.null();
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::large::{self, LargeValue};
-use super::{PIECE_LEN, Piece, STEP_LEN, Snapshot};
+use super::{PIECE_CAPACITY, PIECE_LEN, Piece, STEP_LEN, Snapshot};
 use crate::keyspace::Entry;
 use crate::rdb::Encoder;
 use crate::sync::lock;
@@ -62,9 +62,10 @@ impl Capture {
                 if self.bytes.is_empty() {
                     self.encoder.select(&mut self.bytes, self.db);
                 }
+                self.snapshot.write_usage(entry, &mut self.encoder, &mut self.bytes);
                 self.encoder.key(&mut self.bytes, key, deadline, value);
                 if self.bytes.len() >= PIECE_LEN {
-                    self.send(Vec::with_capacity(PIECE_LEN + PIECE_LEN / 8));
+                    self.send(Vec::with_capacity(PIECE_CAPACITY));
                 }
             }
         }

@@ -71,6 +71,7 @@ impl LargeValue {
     pub fn new(snapshot: &Snapshot, db: usize, entry: &Entry) -> Self {
         let (mut encoder, mut bytes, value) = (snapshot.encoder.clone(), Vec::new(), entry.view());
         encoder.select(&mut bytes, db);
+        snapshot.write_usage(entry, &mut encoder, &mut bytes);
         let head = encoder.head(&mut bytes, entry.key(), entry.deadline(), value);
         let source = match value {
             View::List(list) => Source::List(list.clone(), 0),

@@ -17,12 +17,15 @@ pub(super) use capture::Capture;
 use crossbeam::channel::{self, Receiver, Sender};
 use large::LargeValue;
 
-use super::{Keyspace, Shard, Table, reclaim};
-use crate::rdb::{Encoder, Version};
+use super::evict::Meter;
+use super::{Entry, Keyspace, Shard, Table, reclaim};
+use crate::memory::{self, Purpose, Transient};
+use crate::rdb::{Encoder, Usage, Version};
 use crate::sync::lock;
 
 /// How many bytes are gathered into a piece.
 const PIECE_LEN: usize = 128 << 10;
+const PIECE_CAPACITY: usize = PIECE_LEN + PIECE_LEN / 8;
 /// How many bytes a step encodes, roughly, and the most that a value may take to be done in one.
 const STEP_LEN: usize = 64 << 10;
 /// Each shard's share of the queue. The walk stops when that is full.
@@ -57,6 +60,10 @@ pub struct Snapshot {
     /// Keys that expire before this time are left out.
     now_ms: i64,
     encoder: Encoder,
+    /// For keys' usage, if that is saved, with the time of the cut.
+    meter: Option<(Meter, i64)>,
+    /// What the queued pieces take, and those being filled.
+    buffers: Transient,
     pieces: Sender<Piece>,
     backlogs: Box<[Mutex<Backlog>]>,
     /// How many tables and large values are not yet wholly sent.
@@ -89,6 +96,8 @@ impl Keyspace {
         let snapshot = Arc::new(Snapshot {
             now_ms: self.now_ms(),
             encoder: Encoder::new(compress),
+            meter: self.policy().saved_meter().map(|meter| (meter, self.now_ms())),
+            buffers: Transient::new(Purpose::Snapshot),
             pieces,
             unfinished: (1 + backlogs.iter().map(|it| it.tables).sum::<usize>()).into(),
             backlogs: backlogs.into_iter().map(Mutex::new).collect(),
@@ -128,6 +137,19 @@ impl Snapshot {
     fn send(&self, piece: Piece) {
         // Only a late pause can find the writer gone.
         _ = self.pieces.send(piece);
+        let pieces = self.pieces.len() + self.backlogs.len();
+        self.buffers.set(pieces * memory::footprint(PIECE_CAPACITY));
+    }
+
+    #[inline]
+    fn usage_of(&self, entry: &Entry) -> Option<Usage> {
+        self.meter.map(|(meter, now_ms)| meter.saved(entry.stamp(), now_ms))
+    }
+
+    /// Describes the entry, which must be written next.
+    #[inline]
+    fn write_usage(&self, entry: &Entry, encoder: &mut Encoder, bytes: &mut Vec<u8>) {
+        self.usage_of(entry).into_iter().for_each(|usage| encoder.usage(bytes, usage));
     }
 
     fn finish_one(&self) {

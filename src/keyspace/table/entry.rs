@@ -9,7 +9,9 @@
 use std::ptr::NonNull;
 use std::slice;
 
+use super::sizes::Bin;
 use super::slab::Slab;
+use crate::keyspace::evict::Stamp;
 use crate::keyspace::reclaim;
 use crate::memory;
 use crate::value::dict::Prefetch;
@@ -24,9 +26,8 @@ use crate::value::{Blob, Collection, Keyed, Str, Type, Value, View};
 pub const MAX_INLINE: usize = (1 << 12) - 1;
 /// The header's key length that stands for "see the four bytes before the key".
 const LONG_KEY: usize = (1 << 6) - 1;
-/// The header is three bytes of shape, then three of idle clock.
-const CLOCK_AT: usize = 3;
-const CLOCK_MASK: u32 = (1 << 24) - 1;
+/// The header is three bytes of shape, then three of `Stamp`.
+const STAMP_AT: usize = 3;
 const HEADER_LEN: usize = 6;
 /// The timer is a deadline, then the entry's index among the table's timers.
 const TIMER_INDEX_AT: usize = HEADER_LEN + 8;
@@ -41,6 +42,7 @@ const EMBSTR_LIMIT: usize = 41;
 /// No other type has the same `KIND`.
 pub unsafe trait Stored: Collection {
     const KIND: Kind;
+    const TYPE: Type;
 
     fn into_value(self) -> Value<'static>;
 }
@@ -72,6 +74,7 @@ macro_rules! kinds {
         // SAFETY: each type has the kind of its own name.
         $(unsafe impl Stored for $object {
             const KIND: Kind = Kind::$object;
+            const TYPE: Type = Type::$type;
 
             fn into_value(self) -> Value<'static> {
                 const { assert!(align_of::<Self>() == 8) };
@@ -183,8 +186,8 @@ impl Entry {
     pub(super) fn shape(&self) -> Shape {
         // SAFETY: every block has a header, which `set_shape` filled from a real shape.
         unsafe {
-            // A wider load would overlap the clock, and stall behind the store that just set it.
-            let [low, middle, high] = self.at(0).cast::<[u8; CLOCK_AT]>().read();
+            // A wider load would overlap the stamp, and stall behind the store that just set it.
+            let [low, middle, high] = self.at(0).cast::<[u8; STAMP_AT]>().read();
             let bits = u32::from_le_bytes([low, middle, high, 0]) as usize;
             let timed = bits & 1 << 4 != 0;
             let mut key_len = bits >> 6 & LONG_KEY;
@@ -214,7 +217,7 @@ impl Entry {
             | shape.text_len << 12;
         // SAFETY: the caller's promise.
         unsafe {
-            self.at(0).copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), CLOCK_AT);
+            self.at(0).copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), STAMP_AT);
             if shape.key_len >= LONG_KEY {
                 self.at(shape.key_at() - 4).cast::<u32>().write_unaligned(shape.key_len as u32);
             }
@@ -251,7 +254,7 @@ impl Entry {
         }
     }
 
-    /// Moves to a block that suits `shape`, if this one does not. The key, the clock and any timer
+    /// Moves to a block that suits `shape`, if this one does not. The key, the stamp and any timer
     /// that stays come along, and so do the payload's first `kept` bytes.
     ///
     /// # Safety
@@ -267,7 +270,7 @@ impl Entry {
             }
             let moved = Self::allocate(slab, shape, self.key());
             let head_end = HEADER_LEN + usize::from(old.timed && shape.timed) * TIMER_LEN;
-            moved.at(CLOCK_AT).copy_from_nonoverlapping(self.at(CLOCK_AT), head_end - CLOCK_AT);
+            moved.at(STAMP_AT).copy_from_nonoverlapping(self.at(STAMP_AT), head_end - STAMP_AT);
             moved.at(shape.payload_at()).copy_from_nonoverlapping(self.at(old.payload_at()), kept);
             slab.free(std::mem::replace(self, moved).0, old.len());
         }
@@ -415,6 +418,14 @@ impl Entry {
         self.shape().kind.value_type()
     }
 
+    #[inline(always)]
+    pub(super) fn bin(&self) -> Bin {
+        match self.string() {
+            Some(string) => Bin::new(Type::String, string.len()),
+            None => Bin::new(self.value_type(), self.view().size()),
+        }
+    }
+
     pub fn encoding(&self) -> &'static str {
         let shape = self.shape();
         let inline = match shape.kind {
@@ -485,21 +496,21 @@ impl Entry {
         unsafe { self.at(TIMER_INDEX_AT).cast::<u32>().write_unaligned(index) }
     }
 
-    #[inline]
-    fn clock(&self) -> u32 {
+    #[inline(always)]
+    pub fn stamp(&self) -> Stamp {
         // SAFETY: every block has a header.
-        u32::from_le_bytes(unsafe { self.at(CLOCK_AT - 1).cast::<[u8; 4]>().read() }) >> 8
+        Stamp(u32::from_le_bytes(unsafe { self.at(STAMP_AT - 1).cast::<[u8; 4]>().read() }) >> 8)
     }
 
-    /// Seconds since the last access, which wrap after 194 days as Redis's do.
-    pub fn idle_seconds(&self, now_ms: i64) -> u32 {
-        ((now_ms / 1000) as u32).wrapping_sub(self.clock()) & CLOCK_MASK
-    }
-
-    #[inline]
-    pub fn touch(&self, now_ms: i64) {
-        let clock = ((now_ms / 1000) as u32).to_le_bytes();
+    #[inline(always)]
+    pub fn set_stamp(&self, stamp: Stamp) {
+        let bytes = stamp.0.to_le_bytes();
         // SAFETY: every block has a header, no reference covers it, and an entry is not `Sync`.
-        unsafe { self.at(CLOCK_AT).copy_from_nonoverlapping(clock.as_ptr(), HEADER_LEN - CLOCK_AT) }
+        unsafe { self.at(STAMP_AT).copy_from_nonoverlapping(bytes.as_ptr(), HEADER_LEN - STAMP_AT) }
+    }
+
+    /// Seconds since the last use. It means nothing under an LFU policy.
+    pub fn idle_seconds(&self, now_ms: i64) -> u32 {
+        (self.stamp().idle_ms(now_ms) / 1000) as u32
     }
 }

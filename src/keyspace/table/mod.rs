@@ -5,6 +5,8 @@
 
 mod capture;
 mod entry;
+mod sample;
+mod sizes;
 mod slab;
 #[cfg(test)]
 mod tests;
@@ -15,12 +17,14 @@ use std::mem;
 use bytes::Bytes;
 use entry::MAX_INLINE;
 pub use entry::{Entry, Stored};
+pub use sizes::Bin;
+use sizes::Sizes;
 use slab::Slab;
 use timers::Timers;
 
 use super::snapshot::Capture;
-use crate::value::dict::Place;
-use crate::value::{Blob, Dict, Garbage, Key, Keyed, Str, Value};
+use crate::value::dict::{Place, Sweep};
+use crate::value::{Blob, Dict, Garbage, Key, Keyed, Str, Type, Value};
 
 #[derive(Default)]
 pub struct Table {
@@ -36,6 +40,10 @@ pub struct Table {
     /// The epoch of the entries that no snapshot is waiting for.
     epoch: bool,
     capture: Option<Box<Capture>>,
+    /// A collection that is being edited is counted at the size that it had before.
+    pub(super) sizes: Box<Sizes>,
+    sampling: Sweep,
+    ageing: Sweep,
 }
 
 // SAFETY: the pointers lead only to memory that the table owns, and every payload is `Send`.
@@ -82,6 +90,16 @@ impl Table {
         self.deadline_sum
     }
 
+    /// How many values are of this type and size.
+    pub fn count_in(&self, bin: Bin) -> usize {
+        self.sizes.count(bin)
+    }
+
+    /// The bytes that the table takes to find keys by name, and by deadline.
+    pub fn overhead(&self) -> (usize, usize) {
+        (self.dict.estimated_memory(), self.timers.memory())
+    }
+
     /// The bytes that an entry takes with its share of the table.
     pub fn memory_of(entry: &Entry, samples: usize) -> usize {
         /// A pointer and a control byte, in tables that are three fifths full on average.
@@ -100,6 +118,7 @@ impl Table {
     pub fn insert(&mut self, key: Key, value: Value, deadline: Option<i64>) -> Place {
         let timed = needs_timer(&value, deadline);
         let entry = Entry::new(&mut self.slab, key.bytes, storable(value), timed, self.epoch);
+        self.sizes.add(entry.bin());
         let place = self.dict.insert_new(key.hash, entry);
         if timed {
             self.retime(place, None, None, deadline);
@@ -151,6 +170,8 @@ impl Table {
     pub fn replace(&mut self, place: Place, value: Value, deadline: Option<i64>) {
         let (timed, value) = (needs_timer(&value, deadline), storable(value));
         self.unschedule(place);
+        let view = value.view();
+        self.sizes.shift(self.dict.at(place).bin(), Bin::new(view.value_type(), view.size()));
         // SAFETY: the entry came from this slab.
         self.rebuild(place, deadline, |entry, slab| unsafe { entry.replace(slab, value, timed) });
         self.volatile_hashes += usize::from(timed && self.has_volatile_fields(place));
@@ -190,10 +211,15 @@ impl Table {
     ) -> R {
         let entry = self.dict.at(place);
         let (string, deadline) = (entry.string().expect("a string"), entry.deadline());
-        let len = string.bytes().len().max(min_len);
+        let len = string.len().max(min_len);
+        let (old_bin, new_bin) = (entry.bin(), Bin::new(Type::String, len));
         match string {
-            Str::Shared(_) => return self.get_mut::<Blob>(place).expect("shared").edit(len, edit),
+            Str::Shared(_) => {
+                self.sizes.shift(old_bin, new_bin);
+                return self.get_mut::<Blob>(place).expect("shared").edit(len, edit);
+            }
             Str::Text(_) if len <= MAX_INLINE => {
+                self.sizes.shift(old_bin, new_bin);
                 let mut result = None;
                 self.rebuild(place, deadline, |entry, slab| {
                     // SAFETY: the entry came from this slab.
@@ -213,6 +239,7 @@ impl Table {
     #[inline]
     fn unlink(&mut self, place: Place) -> Entry {
         let entry = self.dict.remove_at(place);
+        self.sizes.remove(entry.bin());
         if let Some(index) = entry.timer_index() {
             self.timers.remove(index);
             self.recount(entry.deadline(), None);

@@ -4,6 +4,7 @@
 use std::ptr::NonNull;
 
 use super::Entry;
+use crate::memory;
 
 /// Children per node: four lie within a cache line or two, and halve the levels.
 const FANOUT: usize = 4;
@@ -56,6 +57,18 @@ impl Timers {
     #[inline]
     pub fn first(&self) -> Option<(Entry, i64)> {
         (self.len > 0).then(|| self.get(0)).map(|timer| (Entry(timer.entry), timer.due()))
+    }
+
+    /// About `count` entries, spread over the heap.
+    pub fn sample(&self, count: usize) -> impl Iterator<Item = Entry> {
+        let stride = (self.len / count.max(1)).max(1);
+        let indexes = (fastrand::usize(..stride)..self.len).step_by(stride);
+        indexes.map(|index| Entry(self.get(index).entry))
+    }
+
+    /// The bytes that the heap takes.
+    pub fn memory(&self) -> usize {
+        self.chunks.iter().map(|it| memory::footprint(it.capacity() * Self::ITEM_SIZE)).sum()
     }
 
     /// # Safety

@@ -3,9 +3,11 @@
 use super::info::Report;
 use crate::command::memory::MemoryCommand;
 use crate::command::{Call, Outcome};
-use crate::keyspace::reclaim;
+use crate::config::Config;
+use crate::keyspace::{Bin, reclaim};
 use crate::memory;
 use crate::server::Server;
+use crate::value::Type;
 use std::fs;
 
 pub fn run(_server: &Server, command: MemoryCommand, _call: &mut Call) -> Outcome {
@@ -13,12 +15,24 @@ pub fn run(_server: &Server, command: MemoryCommand, _call: &mut Call) -> Outcom
 }
 
 /// Follows a CONFIG SET. `call.config` has the old settings, and the engine the new.
-pub fn reconfigure(_server: &Server, _call: &mut Call) {}
+pub fn reconfigure(server: &Server, call: &mut Call) {
+    let budget = |config: &Config| (config.maxmemory, config.maxmemory_policy);
+    if budget(call.config) != budget(&server.engine.config()) {
+        server.engine.change_budget(call.keys);
+    }
+}
 
-pub fn reset_stats(_server: &Server) {}
+pub fn reset_stats(server: &Server) {
+    server.engine.budget.reset_stats();
+}
 
 /// Fields of INFO stats.
-pub fn describe_stats(_report: &mut Report) {}
+pub fn describe_stats(report: &mut Report) {
+    let (current, total) = report.server.engine.budget.time_over(report.keys.now_ms());
+    report.shard_total("evicted_keys", |stats| stats.evicted_keys);
+    report.field("total_eviction_exceeded_time", total);
+    report.field("current_eviction_exceeded_time", current);
+}
 
 pub fn describe(report: &mut Report) {
     memory::publish();
@@ -41,6 +55,7 @@ pub fn describe(report: &mut Report) {
     report.field("number_of_libraries", lua.libraries);
     report.bytes("maxmemory", report.config.maxmemory);
     report.field("maxmemory_policy", report.config.maxmemory_policy);
+    report.field("mem_not_counted_for_evict", memory::Transient::total());
     report.field("mem_allocator", "mimalloc");
     report.field("lazyfree_pending_objects", reclaim::pending());
 }
@@ -51,4 +66,29 @@ fn resident_bytes() -> Option<usize> {
     Some(pages * rustix::param::page_size())
 }
 
-pub fn describe_sizes(_report: &mut Report) {}
+pub fn describe_sizes(report: &mut Report) {
+    const ROWS: [(Type, &str); 5] = [
+        (Type::String, "strings_sizes"),
+        (Type::List, "lists_items"),
+        (Type::Set, "sets_items"),
+        (Type::SortedSet, "zsets_items"),
+        (Type::Hash, "hashes_items"),
+    ];
+    let keys = report.keys;
+    let tables = |db| keys.shards().map(move |shard| shard.table(db));
+    for db in (0..report.config.databases).filter(|&db| tables(db).any(|it| !it.dict().is_empty()))
+    {
+        for (value_type, name) in ROWS {
+            let counts = Bin::all_of(value_type).filter_map(|(size, bin)| {
+                let count: usize = tables(db).map(|table| table.count_in(bin)).sum();
+                let power = size.checked_ilog(1024).unwrap_or(0) as usize;
+                let unit = ["", "K", "M", "G", "T", "P", "E"][power];
+                (count > 0).then(|| format!("{}{unit}={count}", size >> (10 * power)))
+            });
+            let counts: Vec<_> = counts.collect();
+            if !counts.is_empty() {
+                report.field(format!("db{db}_distrib_{name}"), counts.join(","));
+            }
+        }
+    }
+}

@@ -7,6 +7,8 @@ mod resize;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
+
 pub use export::{Export, Exported};
 use hashbrown::HashTable;
 pub use prefetch::Prefetch;
@@ -31,6 +33,10 @@ pub struct Place {
     segment: u32,
     bucket: u32,
 }
+
+/// Where `Dict::sweep` goes on from.
+#[derive(Default)]
+pub struct Sweep(Cell<(usize, usize)>);
 
 #[derive(Clone)]
 pub struct Dict<T> {
@@ -218,6 +224,25 @@ impl<T: Keyed> Dict<T> {
         (segment.table.iter_mut(), next as u32)
     }
 
+    /// Visits the next `count` items, going round and round. It is cheaper than `scan`, since it
+    /// reads none of them, but an item that moves may be missed or met twice in a round.
+    #[inline]
+    pub fn sweep<'a>(&'a self, sweep: &Sweep, count: usize, mut visit: impl FnMut(&'a T)) {
+        let ((mut segment, mut from), mut left) = (sweep.0.get(), count.min(self.len));
+        while left > 0 {
+            segment %= self.segments.len();
+            let table = &self.segments[segment].table;
+            for bucket in table.iter_buckets().skip_while(|&bucket| bucket < from) {
+                visit(table.get_bucket(bucket).expect("the bucket is full"));
+                left -= 1;
+                if left == 0 {
+                    return sweep.0.set((segment, bucket + 1));
+                }
+            }
+            (segment, from) = (segment + 1, 0);
+        }
+    }
+
     /// The place of a uniformly random item.
     pub fn random(&self) -> Option<Place> {
         if self.is_empty() {
@@ -237,12 +262,22 @@ impl<T: Keyed> Dict<T> {
 
     /// The bytes that the tables take, apart from what the items point to.
     pub fn memory(&self) -> usize {
-        let tables = self.segments.iter().map(|segment| segment.table.allocation_size());
+        self.memory_from_every(1)
+    }
+
+    /// The same, in a time that does not grow with the size.
+    pub fn estimated_memory(&self) -> usize {
+        self.memory_from_every(self.segments.len().div_ceil(64))
+    }
+
+    fn memory_from_every(&self, stride: usize) -> usize {
+        let tables = self.segments.iter().step_by(stride).map(|it| it.table.allocation_size());
+        let (measured, bytes) = (tables.len(), tables.map(memory::footprint).sum::<usize>());
         let lists = [
             self.directory.capacity() * size_of::<u32>(),
             self.segments.capacity() * size_of::<Segment<T>>(),
         ];
-        tables.chain(lists).map(memory::footprint).sum()
+        bytes * self.segments.len() / measured + lists.map(memory::footprint).iter().sum::<usize>()
     }
 
     /// The items, a few hundred at a time.

@@ -1,0 +1,127 @@
+//! Choosing keys to evict. A round samples each table at hand in proportion to its size, and
+//! evicts the coldest few of them all, so a table of hot keys loses none while another has colder.
+
+mod policy;
+mod usage;
+
+use std::cmp::Reverse;
+
+pub use policy::{Policy, Scope};
+pub use usage::{Measure, Meter, Stamp};
+
+use super::{Access, Keyspace, Shard, reclaim};
+use crate::config::Config;
+use crate::memory;
+use crate::resp::ArgStore;
+use crate::value::{Key, Keyed};
+
+/// The bounds of a round's sample. The largest stays in the processor's nearest caches.
+const LEAST_SAMPLE: usize = 64;
+const MOST_SAMPLE: usize = 320;
+/// The work in a slice, in keys looked at: about a third of a millisecond.
+const SLICE: usize = 16_384;
+/// The work of evicting a key, and of a step in freeing a large value.
+const EVICTION_WORK: usize = 4;
+const FREEING_WORK: usize = 512;
+/// Each call of `tidy` ages this share of the stamps, which reaches them all every half hour.
+const AGEING_SHARE: usize = 16_384;
+
+/// The keys that a round chose, coldest first, and their databases.
+#[derive(Default)]
+struct Victims {
+    keys: ArgStore,
+    dbs: Vec<usize>,
+}
+
+impl Keyspace {
+    /// Takes the eviction settings, before each run of commands.
+    #[inline]
+    pub fn apply_policy(&mut self, config: &Config) {
+        self.round.policy = Policy::new(config);
+    }
+
+    #[inline]
+    pub fn policy(&self) -> &Policy {
+        &self.round.policy
+    }
+
+    /// How many of a shard's keys may be evicted.
+    pub fn evictable(&self, shard: &Shard) -> usize {
+        shard.tables().map(|table| self.policy().candidates_in(table)).sum()
+    }
+
+    /// Evicts one slice of keys from the shards at hand, or as many as bring the memory that is
+    /// counted down to `target`. A key is expected to free `key_size` bytes.
+    pub fn evict_slice(&mut self, target: usize, key_size: usize) {
+        let (mut work, mut victims) = (0, Victims::default());
+        while work < SLICE {
+            let excess = memory::counted().saturating_sub(target);
+            if excess == 0 {
+                return;
+            }
+            // Memory that is on its way out must not cost further keys.
+            if reclaim::pending() > 0 {
+                work += if reclaim::step() { FREEING_WORK } else { SLICE };
+                continue;
+            }
+            let Some(sampled) = self.choose(excess.div_ceil(key_size.max(1)), &mut victims) else {
+                return;
+            };
+            work += sampled + victims.dbs.len() * EVICTION_WORK;
+            for (key, &db) in victims.keys.all().iter().zip(&victims.dbs) {
+                self.select(db);
+                self.begin_unit();
+                self.open(Key::new(key), Access::Write).evict();
+                if memory::counted() <= target || reclaim::pending() > 0 {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Chooses at most `wanted` keys. Returns how many it looked for, unless none may be evicted.
+    fn choose(&self, wanted: usize, victims: &mut Victims) -> Option<usize> {
+        let (policy, now_ms) = (self.policy(), self.now_ms());
+        let total = self.shards().map(|shard| self.evictable(shard)).sum::<usize>();
+        let size = wanted.saturating_mul(policy.samples).clamp(LEAST_SAMPLE, MOST_SAMPLE);
+        let mut sample = Vec::with_capacity(size + LEAST_SAMPLE);
+        for (db, table) in self.shards().flat_map(|shard| shard.tables().enumerate()) {
+            let share = (policy.candidates_in(table) * size).div_ceil(total.max(1));
+            let add = |entry| sample.push((0, db, entry));
+            match policy.scope {
+                _ if share == 0 => {}
+                Scope::Volatile => table.sample_timed(share, add),
+                _ => table.sample(share, add),
+            }
+        }
+        // Apart from the sampling, which has asked for the entries to be loaded meanwhile.
+        sample.retain(|(.., entry)| policy.scope == Scope::All || entry.deadline().is_some());
+        sample.iter_mut().for_each(|(cold, _, entry)| *cold = policy.coldness(entry, now_ms));
+        let count = wanted.min(sample.len().div_ceil(policy.samples));
+        if count < sample.len() {
+            sample.select_nth_unstable_by_key(count, |&(cold, ..)| Reverse(cold));
+            sample.truncate(count);
+        }
+        sample.sort_unstable_by_key(|&(cold, ..)| Reverse(cold));
+        victims.keys.clear();
+        victims.dbs.clear();
+        for (_, db, entry) in sample {
+            victims.keys.push(entry.key());
+            victims.dbs.push(db);
+        }
+        (total > 0).then_some(size)
+    }
+
+    /// Does a slice of upkeep on the shards at hand. Call it ten times a second, and again soon if
+    /// it returns true.
+    pub fn tidy(&mut self) -> bool {
+        let now_ms = self.now_ms();
+        if self.policy().meter.measure != Measure::Frequency {
+            for table in self.shards().flat_map(Shard::tables) {
+                let count = table.dict().len().div_ceil(AGEING_SHARE);
+                table.restamp(count, |stamp| stamp.aged(now_ms));
+            }
+        }
+        false
+    }
+}
