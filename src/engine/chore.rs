@@ -45,7 +45,7 @@ impl Engine {
             let more = engine.active_expiry.load(Relaxed)
                 && !keys.keeps_expired()
                 && keys.expire_slice(shard);
-            let more = more | keys.trim_tracking();
+            let more = more | keys.trim_tracking() | keys.tidy();
             engine.desks[shard].expiring.store(false, Relaxed);
             if more {
                 engine.start_expiry(shard);

@@ -1,7 +1,6 @@
 //! Keeps the server within `maxmemory`. A core that finds it over the limit submits a chore that
 //! evicts a slice of keys. Clients go on meanwhile, unless they are outrunning it.
 
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicIsize, AtomicUsize};
 
@@ -37,7 +36,7 @@ fn excess(config: &Config) -> usize {
 
 #[derive(Default)]
 pub struct Budget {
-    shards: OnceLock<Box<[CachePadded<ShardState>]>>,
+    shards: Box<[CachePadded<ShardState>]>,
     /// Whether clients wait.
     stalled: CachePadded<AtomicBool>,
     /// When the server went over the limit, in Unix milliseconds, or 0 if it is under it.
@@ -55,6 +54,10 @@ struct ShardState {
 }
 
 impl Budget {
+    pub fn new(config: &Config) -> Self {
+        Self { shards: (0..config.shards).map(|_| Default::default()).collect(), ..Self::default() }
+    }
+
     /// How many milliseconds the server has been over the limit: in this spell, and in all.
     pub fn time_over(&self, now_ms: i64) -> (i64, i64) {
         let since = self.over_since.load(Relaxed);
@@ -68,10 +71,6 @@ impl Budget {
 }
 
 impl Engine {
-    fn shard_states(&self) -> &[CachePadded<ShardState>] {
-        self.budget.shards.get_or_init(|| (0..self.shards()).map(|_| Default::default()).collect())
-    }
-
     /// Whether commands that may take more memory must be refused.
     #[inline]
     pub fn is_out_of_memory(&self, config: &Config) -> bool {
@@ -92,7 +91,7 @@ impl Engine {
     }
 
     fn can_free(&self, config: &Config) -> bool {
-        let has_keys = || self.shard_states().iter().any(|it| it.evictable.load(Relaxed) > 0);
+        let has_keys = || self.budget.shards.iter().any(|it| it.evictable.load(Relaxed) > 0);
         Policy::new(config).scope != Scope::None && has_keys() || reclaim::pending() > 0
     }
 
@@ -102,7 +101,7 @@ impl Engine {
         if keys.policy().scope != Scope::None {
             for shard in keys.shards() {
                 let (noted, count) =
-                    (&self.shard_states()[shard.id].evictable, keys.evictable(shard));
+                    (&self.budget.shards[shard.id].evictable, keys.evictable(shard));
                 if noted.load(Relaxed) != count {
                     noted.store(count, Relaxed);
                 }
@@ -152,7 +151,7 @@ impl Engine {
     /// evict in parallel. Otherwise their keys must be compared.
     fn shards_to_evict_from(&self, home: usize) -> (SmallVec<[usize; 8]>, usize) {
         let counts: SmallVec<[_; 8]> =
-            self.shard_states().iter().map(|it| it.evictable.load(Relaxed)).collect();
+            self.budget.shards.iter().map(|it| it.evictable.load(Relaxed)).collect();
         let ids = 0..counts.len();
         let fullest = ids.clone().max_by_key(|&id| counts[id]).expect("there is a shard");
         let most = counts[fullest];
@@ -177,6 +176,11 @@ impl Engine {
 }
 
 impl Worker {
+    #[inline]
+    pub(super) fn is_out_of_memory(&mut self) -> bool {
+        self.engine.is_out_of_memory(self.executor.config.get(&self.engine))
+    }
+
     /// Whether clients must wait for eviction to catch up.
     #[inline]
     pub(super) fn awaits_eviction(&self) -> bool {
@@ -201,12 +205,12 @@ impl Worker {
     fn submit_eviction(&mut self) {
         let (shards, evictable) = self.engine.shards_to_evict_from(self.core);
         let (first, core) = (shards[0], self.core);
-        if self.engine.shard_states()[first].has_chore.swap(true, Relaxed) {
+        if self.engine.budget.shards[first].has_chore.swap(true, Relaxed) {
             return;
         }
         let chore = move |keys: &mut Keyspace, engine: &Engine| {
             engine.evict(keys, evictable);
-            engine.shard_states()[first].has_chore.store(false, Relaxed);
+            engine.budget.shards[first].has_chore.store(false, Relaxed);
             if engine.review_budget(&engine.config(), keys.now_ms()) {
                 engine.doorbell(core).ring();
             }

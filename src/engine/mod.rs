@@ -92,7 +92,7 @@ impl Engine {
             sorting_office: CachePadded::default(),
             gate: Gate::default(),
             access: access::Access::new(&config),
-            budget: evict::Budget::default(),
+            budget: evict::Budget::new(&config),
             role: role::Role::default(),
             config: Mutex::new(Arc::new(config)),
             config_version: AtomicU64::new(0),

@@ -35,7 +35,7 @@ impl Engine {
     }
 }
 
-fn may_write(command: &Command) -> bool {
+pub(super) fn may_write(command: &Command) -> bool {
     command.flags.contains(Flags::WRITE)
         || matches!(command.name, "eval" | "evalsha" | "fcall" | "publish" | "spublish" | "pfcount")
 }

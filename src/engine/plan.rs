@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Worker;
 use super::batch::{Batch, NO_SHARD, Op, Share, Task};
 use super::manner::{self, Manner};
+use super::pause::may_write;
 use crate::command::{Categories, Command, Flags, Gather, Handler, Reach, table};
 use crate::resp::{Error, Parsed, Parser, Reply};
 use crate::session::{Session, SessionFlags};
@@ -54,6 +55,7 @@ impl Worker {
         let mut most_ops = SHARE_OPS;
         let is_primary = session.flags().contains(SessionFlags::PRIMARY);
         let is_paused = self.engine.is_paused(self.clock.unix_ms) && !is_primary;
+        let is_out_of_memory = self.is_out_of_memory();
         let is_held_up = self.is_held_up(session);
         let fed = loop {
             if is_held_up {
@@ -88,7 +90,8 @@ impl Worker {
                         self.plan_transactional(session, op, &mut spanning)
                     };
                     commands += planned.commands;
-                    if planned.holds {
+                    // What it frees may let the next command in.
+                    if planned.holds || is_out_of_memory && op.command.is_some_and(may_write) {
                         break Fed::Held;
                     }
                 }

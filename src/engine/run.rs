@@ -174,6 +174,7 @@ impl Executor {
         }
         self.keys.swap_effects(&mut output.effects);
         self.end_mail(batch, output, had_listeners);
+        self.engine.note_evictable(&self.keys);
     }
 
     #[inline]

@@ -79,6 +79,7 @@ impl Worker {
             self.executor.resume_script();
             self.drive(self.core);
         }
+        self.make_room();
     }
 
     /// Submits the turn's last requests, and the housekeeping that is due.

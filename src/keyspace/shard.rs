@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::evict::{Meter, Stamp};
+use super::evict::Stamp;
 use super::reclaim;
 use super::table::Table;
 use super::tracking::Readers;
@@ -93,19 +93,6 @@ impl Shard {
     /// Stores a key from a file, which is not a change. Returns whether it replaced another.
     #[inline]
     pub fn load(
-        &mut self,
-        db: usize,
-        key: Key,
-        value: Value,
-        deadline: Option<i64>,
-        now_ms: i64,
-    ) -> bool {
-        self.store(db, key, value, deadline, Meter::default().fresh(now_ms))
-    }
-
-    /// Stores a key from a file, which is not a change. Returns whether it replaced another.
-    #[inline]
-    pub fn store(
         &mut self,
         db: usize,
         key: Key,

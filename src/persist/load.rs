@@ -16,6 +16,7 @@ use super::threads;
 use crate::command;
 use crate::config::Config;
 use crate::engine::{Clock, Engine};
+use crate::keyspace::evict::{Meter, Policy};
 use crate::keyspace::{Keyspace, Shard};
 use crate::rdb::{Block, Note, Reader, Record};
 use crate::sync::lock;
@@ -148,10 +149,11 @@ impl Loads {
     ) -> anyhow::Result<Loaded<R>> {
         let (mut reader, clock) = (Reader::new(source, config.rdbchecksum)?, Clock::now());
         let (aux, tally) = thread::scope(|scope| {
+            let meter = Policy::new(config).meter;
             let start = |shard| {
                 let (sender, shares) = channel::bounded(BLOCKS_AHEAD);
                 let store =
-                    Store { shard, options, now_ms: clock.unix_ms, tally: Tally::default() };
+                    Store { shard, options, meter, now_ms: clock.unix_ms, tally: Tally::default() };
                 (sender, threads::spawn(scope, move || store.run(config, shares)))
             };
             let (senders, stores): (Vec<_>, Vec<_>) = shards.map(start).unzip();
@@ -221,6 +223,7 @@ fn route(block: &Block, config: &Config) -> anyhow::Result<Vec<Vec<(u32, u64)>>>
 struct Store<'a> {
     shard: &'a mut Shard,
     options: Options,
+    meter: Meter,
     now_ms: i64,
     tally: Tally,
 }
@@ -258,9 +261,8 @@ impl Store<'_> {
             }
         }
         let key = Key { bytes: record.key, hash };
-        if self.shard.load(record.db, key, value, record.deadline, self.now_ms)
-            && !self.options.replace
-        {
+        let stamp = self.meter.restored(record.usage, self.now_ms);
+        if self.shard.load(record.db, key, value, record.deadline, stamp) && !self.options.replace {
             bail!("at offset {}: the key {} is repeated", record.offset, words::quote(record.key));
         }
         self.tally.loaded += 1;

@@ -52,7 +52,8 @@ impl Capture {
         match value {
             View::String(Str::Shared(bytes)) if size > STEP_LEN => {
                 let (key, bytes) = (key.to_vec(), bytes.clone());
-                self.snapshot.send(Piece::String { db: self.db, key, deadline, bytes });
+                let usage = self.snapshot.usage_of(entry);
+                self.snapshot.send(Piece::String { db: self.db, key, deadline, usage, bytes });
             }
             _ if size > STEP_LEN && large::can_be_written_in_steps(value) => {
                 let value = LargeValue::new(&self.snapshot, self.db, entry);

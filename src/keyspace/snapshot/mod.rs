@@ -42,6 +42,7 @@ pub enum Piece {
         db: usize,
         key: Vec<u8>,
         deadline: Option<i64>,
+        usage: Option<Usage>,
         bytes: Bytes,
     },
     /// Part of one key. Nothing may come between its parts in the file.

@@ -75,6 +75,7 @@ impl Persistence {
         keys.begin_batch(0, clock.unix_ms, false);
         keys.set_replaying(true);
         keys.set_touch(true);
+        keys.apply_policy(&config);
         let (session, reply) = Default::default();
         let mut replay = Replay { keys, config: &config, host, session, reply };
         for (index, path) in files.iter().enumerate() {

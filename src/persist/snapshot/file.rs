@@ -113,9 +113,10 @@ impl Draft {
                 self.version = self.version.max(version);
                 self.put(None, &bytes)
             }
-            Piece::String { db, key, deadline, bytes } => {
+            Piece::String { db, key, deadline, usage, bytes } => {
                 let (mut start, value) = (Vec::new(), View::String(Str::Text(&bytes)));
                 self.encoder.select(&mut start, db);
+                usage.into_iter().for_each(|usage| self.encoder.usage(&mut start, usage));
                 if bytes.len() <= MOST_COMPRESSED {
                     self.encoder.key(&mut start, &key, deadline, value);
                     return self.put(None, &start);
