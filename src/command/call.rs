@@ -31,6 +31,10 @@ pub enum Via {
 pub trait Host: Send + Sync {
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome;
 
+    fn is_replica(&self) -> bool {
+        false
+    }
+
     /// The connection with this id.
     fn session(&self, _id: u64) -> Option<Arc<Session>> {
         None

@@ -39,6 +39,7 @@ bitflags::bitflags! {
         const LIST = 1 << 5;
         const HASH = 1 << 6;
         const STRING = 1 << 7;
+        const ARRAY = 1 << 21;
         const BITMAP = 1 << 8;
         const HYPERLOGLOG = 1 << 9;
         const GEO = 1 << 10;

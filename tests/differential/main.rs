@@ -11,6 +11,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acl;
 mod aof;
 mod check;
 mod descriptions;

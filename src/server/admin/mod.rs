@@ -26,6 +26,10 @@ impl Host for Server {
         self.engine.pause_script(turn);
     }
 
+    fn is_replica(&self) -> bool {
+        self.engine.role.is_replica()
+    }
+
     fn session(&self, id: u64) -> Option<Arc<Session>> {
         lock(&self.clients).get(id).cloned()
     }
