@@ -6,7 +6,7 @@ rule_files:
   - alerts.yml
 
 scrape_configs:
-  # The alert rules and the dashboard look for this job's name.
+  # The rule SkerryDown looks for this job's name.
   - job_name: skerry
     static_configs:
       # Each server's metrics-bind and metrics-port.
