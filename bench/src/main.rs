@@ -3,7 +3,9 @@
 mod compare;
 mod lab;
 mod load;
+mod matrix;
 mod progress;
+mod soak;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -18,6 +20,10 @@ enum Cli {
     Load(load::Options),
     /// Start Skerry, Redis and Valkey, measure each, and print Markdown tables
     Compare(compare::Options),
+    /// Time every kind of command on Skerry, Redis and Valkey, and print the worst ratios first
+    Matrix(matrix::Options),
+    /// Keep a primary and a replica under mixed load, and fail on a hang, a leak or a difference
+    Soak(soak::Options),
 }
 
 fn main() -> ExitCode {
@@ -34,6 +40,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     match cli {
         Cli::Load(options) => load::main(&options),
         Cli::Compare(options) => compare::main(&options),
+        Cli::Matrix(options) => matrix::main(&options),
+        Cli::Soak(options) => soak::main(&options),
     }
 }
 

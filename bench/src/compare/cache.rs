@@ -4,9 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::resident::{MEGABYTE, spread};
+use super::resident::spread;
 use crate::lab::client::{Client, Reply};
-use crate::lab::report::Report;
+use crate::lab::report::{MEGABYTE, Report};
 use crate::lab::server::Server;
 use crate::lab::{Lab, PEERS, Product};
 use crate::load::numbers::Zipf;

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::lab::{self, report::Report};
+use crate::lab::{self, Lab, report::Report};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -26,7 +26,10 @@ pub struct Options {
 }
 
 pub fn main(options: &Options) -> Result<()> {
-    let Some(lab) = options.lab.open(&names())? else { return Ok(()) };
+    if !options.lab.should_run(&names())? {
+        return Ok(());
+    }
+    let lab = Lab::new(&options.lab)?;
     let mut report = Report::default();
     speed::compare(&lab, options.seconds, &mut report)?;
     apps::compare(&lab, &mut report)?;

@@ -6,12 +6,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::lab::data::{Dataset, STRINGS};
-use crate::lab::report::Report;
+use crate::lab::report::{MEGABYTE, Report};
 use crate::lab::server::Server;
 use crate::lab::{Lab, Product};
 use crate::load::{Limit, Load};
 
-pub const MEGABYTE: f64 = (1 << 20) as f64;
 const LIMIT_FLAGS: &[&str] = &["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"];
 const MOST_MEGABYTES: f64 = 125.0;
 /// Each phase writes this much, counting `KEY_COST` for each key.

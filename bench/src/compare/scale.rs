@@ -41,7 +41,7 @@ fn measure(lab: &Lab, shards: usize, keys: u64, seconds: Duration) -> Result<[f6
     server.fill(&data)?;
     let nanos = (server.process.cpu_time()? - cpu_before).as_nanos() as f64;
     let bytes = server.process.resident_bytes()? - empty;
-    let alone = [Contender { server, shards }];
+    let alone = [Contender { server, shards, tls: None }];
     let [get, set] = [GET, SET].map(|commands| {
         let samples = race(lab, &alone, &Workload::new(NAME, commands), &data, seconds)?;
         anyhow::Ok(1e9 / samples[0].per_cpu_second)

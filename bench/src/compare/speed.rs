@@ -69,7 +69,11 @@ pub fn compare(lab: &Lab, seconds: Duration, report: &mut Report) -> Result<()> 
             let start = |&product| {
                 let own = if product == Product::Skerry { case.skerry_flags } else { &[] };
                 let data = Dataset { flags: &[case.data.flags, own].concat(), ..case.data };
-                Ok(Contender { server: lab.start_holding(product, shards, &data)?, shards })
+                Ok(Contender {
+                    server: lab.start_holding(product, shards, &data)?,
+                    shards,
+                    tls: None,
+                })
             };
             let contenders = PRODUCTS.iter().map(start).collect::<Result<Vec<_>>>()?;
             let length = seconds * case.lengths;
@@ -107,6 +111,7 @@ fn scaling(lab: &Lab, seconds: Duration, report: &mut Report) -> Result<()> {
         Ok(Contender {
             server: lab.start_holding(Product::Skerry, shards, &LARGE_STRINGS)?,
             shards,
+            tls: None,
         })
     };
     let contenders = counts.map(start).collect::<Result<Vec<_>>>()?;

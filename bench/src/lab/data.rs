@@ -11,6 +11,8 @@ pub struct Dataset<'a> {
     pub value_size: usize,
     /// For every server. They override those that turn persistence off.
     pub flags: &'a [&'a str],
+    /// Inline commands to send first.
+    pub setup: &'a [&'a str],
 }
 
 impl Dataset<'_> {
@@ -22,7 +24,7 @@ impl Dataset<'_> {
 }
 
 pub const fn dataset(command: &str, keys: u64) -> Dataset<'_> {
-    Dataset { command, keys, per_key: 1, value_size: 32, flags: &[] }
+    Dataset { command, keys, per_key: 1, value_size: 32, flags: &[], setup: &[] }
 }
 
 pub const STRINGS: Dataset = dataset("SET k:{seq} {value}", 1_000_000);

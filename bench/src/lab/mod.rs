@@ -7,6 +7,7 @@ pub mod race;
 pub mod report;
 pub mod server;
 mod subscribers;
+pub mod tls;
 pub mod workload;
 
 use std::env;
@@ -62,17 +63,16 @@ impl Options {
         self.shards.iter().map(|count| count.get())
     }
 
-    /// Checks the filters against the cases' names. With `--list` it prints those and gives no lab.
-    pub fn open(&self, names: &[&str]) -> Result<Option<Lab<'_>>> {
+    /// Checks the filters against the cases' names. With `--list` it prints those instead.
+    pub fn should_run(&self, names: &[&str]) -> Result<bool> {
         for filter in &self.only {
             let known = names.iter().any(|name| matches(name, filter));
             ensure!(known, "no case has {filter:?} in its name; --list prints the names");
         }
         if self.list {
             names.iter().filter(|name| self.selects(name)).for_each(|name| println!("{name}"));
-            return Ok(None);
         }
-        Lab::new(self).map(Some)
+        Ok(!self.list)
     }
 }
 
@@ -90,7 +90,7 @@ pub struct Lab<'a> {
 }
 
 impl<'a> Lab<'a> {
-    fn new(options: &'a Options) -> Result<Self> {
+    pub fn new(options: &'a Options) -> Result<Self> {
         let allowed = sched_getaffinity(THIS_THREAD)?;
         let cores: Vec<_> =
             (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true)).collect();

@@ -44,6 +44,10 @@ impl Process {
         proc_bytes(self.id(), "status", "VmHWM:")
     }
 
+    pub fn descriptors(&self) -> Result<usize> {
+        Ok(std::fs::read_dir(format!("/proc/{}/fd", self.id()))?.count())
+    }
+
     /// Counts once each page that a forked child shares.
     pub fn memory_with_children(&self) -> Result<f64> {
         let pid = self.id();

@@ -9,6 +9,7 @@ use super::Lab;
 use super::data::Dataset;
 use super::server::Server;
 use super::subscribers::Subscribers;
+use super::tls::Listener;
 use super::workload::{Sender, Workload};
 use crate::load::{Generator, Limit, template};
 
@@ -23,10 +24,22 @@ pub struct Sample {
     pub p99_micros: f64,
 }
 
+impl Sample {
+    pub fn from_figures([per_second, per_cpu_second, p50_micros, p99_micros]: [f64; 4]) -> Self {
+        Self { per_second, per_cpu_second, p50_micros, p99_micros }
+    }
+
+    pub fn figures(&self) -> [f64; 4] {
+        [self.per_second, self.per_cpu_second, self.p50_micros, self.p99_micros]
+    }
+}
+
 /// A loaded server, and the shard count that decides where it and its load run.
 pub struct Contender {
     pub server: Server,
     pub shards: usize,
+    /// If there is one, the load goes to it.
+    pub tls: Option<Listener>,
 }
 
 /// The median of each of a contender's figures. They take turns, so that a noisy moment does not
@@ -67,21 +80,18 @@ pub fn race(
     let medians = interleave(lab, &mut entrants, |(contender, load)| {
         measure(lab, contender, load, workload, data, length)
     })?;
-    let sample = |[per_second, per_cpu_second, p50_micros, p99_micros]: [f64; 4]| Sample {
-        per_second,
-        per_cpu_second,
-        p50_micros,
-        p99_micros,
-    };
-    Ok(medians.into_iter().map(sample).collect())
+    Ok(medians.into_iter().map(Sample::from_figures).collect())
 }
 
-fn connect(contender: &Contender, workload: &Workload, data: &Dataset) -> Result<Generator> {
-    workload.load(data).connect(contender.server.address, None)
+pub fn connect(contender: &Contender, workload: &Workload, data: &Dataset) -> Result<Generator> {
+    match &contender.tls {
+        Some(tls) => workload.load(data).connect(tls.address, Some(&tls.client)),
+        None => workload.load(data).connect(contender.server.address, None),
+    }
 }
 
 /// The figures of a `Sample`, in order.
-fn measure(
+pub fn measure(
     lab: &Lab,
     Contender { server, shards, .. }: &Contender,
     load: &mut Generator,

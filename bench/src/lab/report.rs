@@ -1,5 +1,7 @@
 //! Markdown tables, printed a row at a time, and the tally of targets.
 
+pub const MEGABYTE: f64 = (1 << 20) as f64;
+
 #[derive(Default)]
 pub struct Report {
     /// Held back until the table has a row, so that a filter leaves no empty tables.
@@ -27,6 +29,10 @@ impl Report {
         self.judged += 1;
         self.met += usize::from(met);
         format!("{target}: {}", if met { "met" } else { "**missed**" })
+    }
+
+    pub fn all_met(&self) -> bool {
+        self.met == self.judged
     }
 
     pub fn print_tally(&self) {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use crate::load::{Generator, Limit, Load, Outcome};
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(5);
 const FILL_BATCH_BYTES: usize = 1 << 20;
+const LOG_BYTES: usize = 16 << 10;
 const LOG_FILE: &str = "log";
 
 pub struct Server {
@@ -91,7 +93,7 @@ impl Server {
         self.info(field)?.with_context(|| format!("the INFO of {} has no {field}", self.label))
     }
 
-    fn info_text(&self, field: &str) -> Result<Option<String>> {
+    pub fn info_text(&self, field: &str) -> Result<Option<String>> {
         let info = self.call("INFO everything")?;
         let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         Ok(value.map(str::to_owned))
@@ -138,6 +140,7 @@ impl Server {
     }
 
     pub fn fill(&self, data: &Dataset) -> Result<Outcome> {
+        data.setup.iter().try_for_each(|command| self.call(command).map(drop))?;
         // Two small batches keep the server busy without growing buffers that count as its memory.
         let pipeline = (FILL_BATCH_BYTES / data.value_size).clamp(1, 100);
         let commands = [data.command];
@@ -145,9 +148,17 @@ impl Server {
         self.run("loading", &load, Limit::Requests(data.keys * data.per_key))
     }
 
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
+    }
+
+    /// The end of its log.
     pub fn log(&self) -> String {
         match fs::read(self.directory.path().join(LOG_FILE)) {
-            Ok(log) => format!("Its log:\n{}", String::from_utf8_lossy(&log).trim_end()),
+            Ok(log) => {
+                let end = String::from_utf8_lossy(&log[log.len().saturating_sub(LOG_BYTES)..]);
+                format!("Its log:\n{}", end.trim_end())
+            }
             Err(error) => format!("Its log is unreadable: {error}"),
         }
     }
