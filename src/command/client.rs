@@ -44,7 +44,12 @@ const CLIENT: &[Spec] = &[
         "<LIB-NAME libname | LIB-VER libver>",
         "Records which library this connection uses.",
     ),
-    Spec::new("client|no-touch", 3, OWN_CLIENT, no_touch).docs(
+    Spec::new("client|no-evict", 3, ADMIN, |call| switch(call, SessionFlags::NO_EVICT)).docs(
+        "7.0.0",
+        "<ON | OFF>",
+        "Spares this connection from `maxmemory-clients`.",
+    ),
+    Spec::new("client|no-touch", 3, OWN_CLIENT, |call| switch(call, SessionFlags::NO_TOUCH)).docs(
         "7.2.0",
         "<ON | OFF>",
         "Stops this connection from resetting keys' idle times.",
@@ -167,12 +172,12 @@ fn reply_mode(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn no_touch(call: &mut Call) -> Outcome {
+fn switch(call: &mut Call, flag: SessionFlags) -> Outcome {
     let on = call.args.is(2, "ON");
     if !on && !call.args.is(2, "OFF") {
         return Err(Error::SYNTAX);
     }
-    call.session.set_flags(SessionFlags::NO_TOUCH, on);
+    call.session.set_flags(flag, on);
     call.reply.ok();
     Ok(())
 }

@@ -7,6 +7,9 @@ use crate::text::{number, words};
 const MAX_LINE: usize = 64 * 1024;
 /// Keys, fields and members keep their lengths in 32 bits, whatever `proto-max-bulk-len` allows.
 const MAX_ARGUMENT: usize = u32::MAX as usize;
+/// Before authentication, a request needs no more arguments than HELLO has, nor longer ones.
+const GUEST_ARGUMENTS: i64 = 10;
+const GUEST_ARGUMENT: usize = 16 * 1024;
 /// A large argument's buffer runs at most this many times ahead of the bytes received.
 const GROWTH: usize = 8;
 
@@ -18,6 +21,8 @@ pub enum ProtocolError {
     UnbalancedQuotes,
     BadCount,
     BadLength,
+    GuestCount,
+    GuestLength,
     NotBulk(u8),
 }
 
@@ -30,6 +35,8 @@ impl From<ProtocolError> for Error {
             ProtocolError::UnbalancedQuotes => b"unbalanced quotes in request",
             ProtocolError::BadCount => b"invalid multibulk length",
             ProtocolError::BadLength => b"invalid bulk length",
+            ProtocolError::GuestCount => b"unauthenticated multibulk length",
+            ProtocolError::GuestLength => b"unauthenticated bulk length",
             ProtocolError::NotBulk(got) => &[b"expected '$', got '", &[got][..], b"'"].concat(),
         };
         Error::new([b"ERR Protocol error: ", reason].concat())
@@ -61,6 +68,12 @@ struct LargeArg {
     len: usize,
 }
 
+#[derive(Clone, Copy)]
+struct Limits {
+    max_bulk: usize,
+    is_guest: bool,
+}
+
 impl Parser {
     /// Takes one request from the front of `input`.
     #[inline(always)]
@@ -70,7 +83,27 @@ impl Parser {
         store: &mut ArgStore,
         max_bulk: usize,
     ) -> Result<Parsed, ProtocolError> {
-        let max_bulk = max_bulk.min(MAX_ARGUMENT);
+        self.parse_within(input, store, Limits { max_bulk, is_guest: false })
+    }
+
+    /// Like `parse`, for a client that has yet to authenticate.
+    #[cold]
+    pub fn parse_as_guest(
+        &mut self,
+        input: &mut &[u8],
+        store: &mut ArgStore,
+        max_bulk: usize,
+    ) -> Result<Parsed, ProtocolError> {
+        self.parse_within(input, store, Limits { max_bulk, is_guest: true })
+    }
+
+    #[inline(always)]
+    fn parse_within(
+        &mut self,
+        input: &mut &[u8],
+        store: &mut ArgStore,
+        limits: Limits,
+    ) -> Result<Parsed, ProtocolError> {
         if self.unfinished.is_none() {
             match input.first() {
                 None => return Ok(Parsed::NeedMore),
@@ -82,9 +115,12 @@ impl Parser {
             };
             let count = count.filter(|&count| count <= i32::MAX.into());
             let mut missing = count.ok_or(ProtocolError::BadCount)?.max(0) as usize;
+            if limits.is_guest && count > Some(GUEST_ARGUMENTS) {
+                return Err(ProtocolError::GuestCount);
+            }
             *input = &input[line..];
             let first = store.len();
-            let large = parse_small_args(input, store, &mut missing, max_bulk)?;
+            let large = parse_small_args(input, store, &mut missing, limits)?;
             if missing == 0 {
                 return Ok(Parsed::Request);
             }
@@ -92,7 +128,7 @@ impl Parser {
             store.truncate(first);
             self.unfinished = Some(Box::new(Unfinished { args, missing, large }));
         }
-        self.resume(input, store, max_bulk)
+        self.resume(input, store, limits)
     }
 
     #[inline(never)]
@@ -100,7 +136,7 @@ impl Parser {
         &mut self,
         input: &mut &[u8],
         store: &mut ArgStore,
-        max_bulk: usize,
+        limits: Limits,
     ) -> Result<Parsed, ProtocolError> {
         let Unfinished { args, missing, large } = self.unfinished.as_deref_mut().expect("begun");
         loop {
@@ -112,7 +148,7 @@ impl Parser {
                 args.push_shared(arg.bytes.into());
                 *missing -= 1;
             }
-            *large = parse_small_args(input, args, missing, max_bulk)?;
+            *large = parse_small_args(input, args, missing, limits)?;
             if *missing == 0 {
                 store.extend(args.all());
                 self.unfinished = None;
@@ -159,8 +195,9 @@ fn parse_small_args(
     input: &mut &[u8],
     store: &mut ArgStore,
     missing: &mut usize,
-    max_bulk: usize,
+    limits: Limits,
 ) -> Result<Option<LargeArg>, ProtocolError> {
+    let max_bulk = limits.max_bulk.min(MAX_ARGUMENT);
     let (mut rest, mut large) = (*input, None);
     while *missing > 0 {
         let Some((len, line)) = number_line(rest, ProtocolError::LongLength)? else { break };
@@ -169,6 +206,9 @@ fn parse_small_args(
         }
         let len = len.and_then(|len| usize::try_from(len).ok()).filter(|&len| len <= max_bulk);
         let len = len.ok_or(ProtocolError::BadLength)?;
+        if limits.is_guest && len > GUEST_ARGUMENT {
+            return Err(ProtocolError::GuestLength);
+        }
         if len >= SHARE_FROM {
             large = Some(LargeArg { bytes: Vec::new(), len });
             rest = &rest[line..];

@@ -9,6 +9,8 @@ use std::time::Duration;
 use socket2::{SockAddr, Socket, TcpKeepalive};
 
 use super::Server;
+use super::connection::Connection;
+use super::tls::Tls;
 use crate::config::Config;
 use crate::keyspace::Keyspace;
 use crate::resp::Reply;
@@ -80,7 +82,13 @@ impl Clients {
 
 impl Server {
     /// Hands a new connection to a core, or refuses it.
-    pub(super) fn admit(&self, socket: Socket, config: &Config, now_ms: i64) {
+    pub(super) fn admit(
+        &self,
+        socket: Socket,
+        tls: Option<Box<Tls>>,
+        config: &Config,
+        now_ms: i64,
+    ) {
         // It fails only if the peer has gone already.
         let Ok(origin) = prepare(&socket, config, now_ms) else { return };
         let mut clients = lock(&self.clients);
@@ -90,20 +98,32 @@ impl Server {
             (config.protected_mode && !origin.loopback && self.is_open_to_all())
                 .then_some(PROTECTED)
         };
-        if let Some(refusal) = refusal {
-            drop(clients);
-            self.counters.rejected_connections.fetch_add(1, Relaxed);
-            _ = socket.send_with_flags(refusal.as_bytes(), libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL);
-            return;
+        let counters = &self.counters;
+        let counter =
+            if refusal.is_some() { &counters.rejected_connections } else { &counters.connections };
+        counter.fetch_add(1, Relaxed);
+        match (refusal, &tls) {
+            (Some(refusal), None) => {
+                let flags = libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL;
+                _ = socket.send_with_flags(refusal.as_bytes(), flags);
+                return;
+            }
+            // Telling it why would take a handshake, and there is no room for one.
+            (Some(TOO_MANY), Some(_)) => return,
+            _ => {}
         }
         let session = clients.add(origin);
         drop(clients);
         self.log_in_by_default(&session);
         log::debug!("Accepted {}", session.origin.peer);
-        self.counters.connections.fetch_add(1, Relaxed);
         session.activity.last_active_ms.set(now_ms as u64);
-        let core = session.address.core;
-        self.cores[core].arrivals.push((socket, session));
+        let mut connection = Connection::new(socket, session, tls);
+        if let Some(refusal) = refusal {
+            connection.outbox.replies().encoded(refusal.as_bytes());
+            connection.session.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
+        }
+        let core = connection.session.address.core;
+        self.cores[core].arrivals.push(connection);
         self.engine.doorbell(core).ring();
     }
 

@@ -2,12 +2,13 @@
 
 use std::net::Shutdown;
 use std::sync::Arc;
-use std::time::Instant;
 
 use bytes::{Buf, BytesMut};
 use socket2::Socket;
 
+use super::limits::Usage;
 use super::outbox::Outbox;
+use super::tls::Tls;
 use crate::engine::{Fed, Worker};
 use crate::resp::{Parser, Protocol};
 use crate::session::{Session, SessionFlags};
@@ -47,6 +48,7 @@ pub enum Receiving {
 pub struct Connection {
     pub socket: Socket,
     pub session: Arc<Session>,
+    pub tls: Option<Box<Tls>>,
     parser: Parser,
     /// Input that could not be run when it came.
     backlog: BytesMut,
@@ -67,14 +69,15 @@ pub struct Connection {
     pub touched: bool,
     pub queued: bool,
     pub is_shut: bool,
-    pub over_soft_limit_since: Option<Instant>,
+    pub usage: Usage,
 }
 
 impl Connection {
-    pub fn new(socket: Socket, session: Arc<Session>) -> Self {
+    pub fn new(socket: Socket, session: Arc<Session>, tls: Option<Box<Tls>>) -> Self {
         Self {
             socket,
             session,
+            tls,
             parser: Parser::default(),
             backlog: BytesMut::new(),
             starved: true,
@@ -89,7 +92,7 @@ impl Connection {
             touched: false,
             queued: false,
             is_shut: false,
-            over_soft_limit_since: None,
+            usage: Usage::default(),
         }
     }
 
@@ -109,6 +112,18 @@ impl Connection {
     #[inline]
     pub fn is_deaf(&self) -> bool {
         self.is_closing() && (self.shares_in_flight == 0 || self.is_killed())
+    }
+
+    /// The bytes of replies that have not been given to the ring.
+    #[inline]
+    pub fn unsent(&self) -> usize {
+        self.outbox.len() + self.tls.as_ref().map_or(0, |tls| tls.unsealed())
+    }
+
+    pub fn set_paused(&mut self, paused: bool) {
+        if std::mem::replace(&mut self.paused, paused) != paused {
+            self.session.set_flags(SessionFlags::PAUSED, paused);
+        }
     }
 
     fn is_clogged(&self) -> bool {
@@ -146,7 +161,7 @@ impl Connection {
     pub fn is_finished(&self) -> bool {
         let no_more_commands =
             self.is_closing() || self.receiving == Receiving::Ended && self.starved;
-        no_more_commands && self.is_quiet() && self.outbox.is_empty()
+        no_more_commands && self.is_quiet() && self.unsent() == 0
     }
 
     /// Whether neither the engine nor a send refers to the connection.
@@ -158,6 +173,9 @@ impl Connection {
     pub fn shut(&mut self) {
         self.kill();
         self.is_shut = true;
+        if let Some(tls) = self.tls.as_mut().filter(|_| !self.sending) {
+            tls.say_goodbye(&self.socket);
+        }
         // It fails only if the peer has reset the connection, which ends them too.
         _ = self.socket.shutdown(Shutdown::Both);
     }
@@ -196,7 +214,7 @@ impl Connection {
         }
         let (fed, shares) = worker.feed_shares(&self.session, &mut self.parser, input);
         self.shares_in_flight += shares;
-        self.paused = fed == Fed::Paused;
+        self.set_paused(fed == Fed::Paused);
         self.starved = !self.paused && (fed == Fed::NeedsInput || input.is_empty());
         if fed == Fed::Held {
             self.flow = Flow::Held;

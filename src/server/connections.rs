@@ -74,8 +74,13 @@ impl Connections {
         mem::swap(&mut self.touched, list);
     }
 
+    pub fn spare_buffer(&mut self) -> Reply {
+        self.spare_buffers.pop().unwrap_or_default()
+    }
+
     pub fn recycle(&mut self, mut buffer: Reply) {
-        if self.spare_buffers.len() < SPARE_BUFFERS && buffer.capacity() <= SPARE_BUFFER_SIZE {
+        let is_worth_keeping = (1..=SPARE_BUFFER_SIZE).contains(&buffer.capacity());
+        if self.spare_buffers.len() < SPARE_BUFFERS && is_worth_keeping {
             buffer.clear();
             self.spare_buffers.push(buffer);
         }

@@ -8,8 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::Server;
-use super::connection::{Connection, Receiving};
+use super::connection::Receiving;
 use super::connections::Connections;
+use super::limits::Tally;
+use super::listen::Accepting;
 use super::ring::{Event, Input, RECEIVE_BUFFERS, Ring};
 use super::runtime::Parker;
 use crate::engine::{Clock, Worker};
@@ -36,19 +38,20 @@ pub struct Core {
     pub(super) unarmed: VecDeque<usize>,
     /// Slots whose replies wait for the log, each with its ticket.
     pub(super) awaiting_log: Vec<(u64, usize)>,
-    /// Listeners that this core should be accepting on, and is not.
-    idle_listeners: Vec<usize>,
+    pub(super) accepting: Accepting,
+    pub(super) tally: Tally,
     next_tick: Instant,
     pub(super) any_paused: bool,
     pub(super) bytes_in: u64,
     pub(super) bytes_out: u64,
+    reads: u64,
+    writes: u64,
     touched: Vec<usize>,
 }
 
 impl Core {
     pub fn new(server: Arc<Server>, index: usize) -> std::io::Result<Self> {
         let clock = Clock::now();
-        let listeners = if index == 0 { server.listeners.len() } else { 0 };
         Ok(Self {
             index,
             ring: Ring::new(server.cores[index].wake_fd.as_raw_fd())?,
@@ -58,11 +61,14 @@ impl Core {
             runnable: VecDeque::new(),
             unarmed: VecDeque::new(),
             awaiting_log: Vec::new(),
-            idle_listeners: (0..listeners).collect(),
+            accepting: Accepting::new(),
+            tally: Tally::default(),
             next_tick: clock.instant,
             any_paused: false,
             bytes_in: 0,
             bytes_out: 0,
+            reads: 0,
+            writes: 0,
             touched: Vec::new(),
             server,
         })
@@ -100,8 +106,8 @@ impl Core {
         self.clock = Clock::now();
         self.worker.begin_turn(self.clock);
         self.worker.deliver(&mut self.connections);
-        while let Some((socket, session)) = self.server.cores[self.index].arrivals.pop() {
-            self.connections.insert(Connection::new(socket, session));
+        while let Some(connection) = self.server.cores[self.index].arrivals.pop() {
+            self.connections.insert(connection);
         }
         if self.clock.instant >= self.next_tick {
             self.tick();
@@ -117,6 +123,7 @@ impl Core {
         self.worker.deliver(&mut self.connections);
         let logging = self.server.persistence.aof.end_turn(self.worker.config());
         self.settle_touched();
+        self.check_client_memory();
         self.arm_receives();
         let reclaiming = self.reclaim();
         let can_feed = !self.runnable.is_empty() && self.worker.has_room();
@@ -133,27 +140,15 @@ impl Core {
                 if failed {
                     connection.kill();
                 } else {
-                    connection.session.activity.bytes_out.add(reply.len() as u64);
+                    let len = connection.tls.as_ref().map_or(reply.len(), |tls| tls.carried) as u64;
+                    connection.session.activity.bytes_out.add(len);
                     connection.session.activity.last_active_ms.set(self.clock.unix_ms as u64);
-                    self.bytes_out += reply.len() as u64;
+                    self.bytes_out += len;
+                    self.writes += 1;
                 }
                 self.connections.recycle(reply);
             }
-            Event::Accepted { listener, socket, armed } => {
-                match (armed, &socket) {
-                    (true, _) => {}
-                    // A full completion queue ends the request too.
-                    (false, Ok(_)) => self.ring.accept(listener, &self.server.listeners[listener]),
-                    // Tried again at the next tick, since a lack of descriptors would fail at once.
-                    (false, Err(_)) => self.idle_listeners.push(listener),
-                }
-                match socket {
-                    Ok(socket) => {
-                        self.server.admit(socket, self.worker.config(), self.clock.unix_ms)
-                    }
-                    Err(error) => log::warn!("Cannot accept a connection: {error}"),
-                }
-            }
+            Event::Accepted { listener, socket, armed } => self.accepted(listener, socket, armed),
         }
     }
 
@@ -166,10 +161,16 @@ impl Core {
         match input {
             Input::Bytes(filled) => {
                 let bytes = self.ring.bytes(&filled);
-                self.bytes_in += bytes.len() as u64;
-                connection.session.activity.bytes_in.add(bytes.len() as u64);
                 connection.session.activity.last_active_ms.set(self.clock.unix_ms as u64);
-                connection.take_input(bytes, &mut self.worker);
+                let len = if connection.tls.is_some() {
+                    connection.take_records(bytes, &mut self.worker, &self.server)
+                } else {
+                    connection.take_input(bytes, &mut self.worker);
+                    bytes.len()
+                };
+                connection.session.activity.bytes_in.add(len as u64);
+                self.bytes_in += len as u64;
+                self.reads += 1;
                 self.ring.recycle(filled);
                 self.submit_if_full();
             }
@@ -240,6 +241,10 @@ impl Core {
         let (counters, now) = (&self.server.cores[self.index], Instant::now());
         counters.bytes_in.fetch_add(std::mem::take(&mut self.bytes_in), Relaxed);
         counters.bytes_out.fetch_add(std::mem::take(&mut self.bytes_out), Relaxed);
+        counters.reads.fetch_add(std::mem::take(&mut self.reads), Relaxed);
+        counters.writes.fetch_add(std::mem::take(&mut self.writes), Relaxed);
+        counters.turns.fetch_add(1, Relaxed);
+        counters.turn_nsec.fetch_add((now - self.clock.instant).as_nanos() as u64, Relaxed);
         let took = (now - self.clock.instant).as_micros() as u64;
         if took > counters.longest_turn_usec.load(Relaxed) {
             counters.longest_turn_usec.store(took, Relaxed);
@@ -261,9 +266,7 @@ impl Core {
         }
         if self.index == 0 {
             self.server.persistence.tick();
-        }
-        for listener in self.idle_listeners.drain(..) {
-            self.ring.accept(listener, &self.server.listeners[listener]);
+            self.accept_everywhere();
         }
         self.check_time_limits();
         crate::command::dump::link::close_idle();

@@ -109,16 +109,8 @@ fn forward_signals(main: Sender<Notice>) -> io::Result<()> {
 
 fn core_states(cpus: &[usize]) -> io::Result<Box<[CachePadded<CoreState>]>> {
     let state = |cpu| {
-        let wake_fd = Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
-        let (bytes_in, bytes_out, longest_turn_usec, arrivals) = Default::default();
-        Ok(CachePadded::new(CoreState {
-            cpu,
-            bytes_in,
-            bytes_out,
-            longest_turn_usec,
-            arrivals,
-            wake_fd,
-        }))
+        let wake_fd = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        Ok(CachePadded::new(CoreState::new(cpu, wake_fd)))
     };
     cpus.iter().copied().map(state).collect()
 }

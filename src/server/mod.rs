@@ -6,27 +6,31 @@ mod connection;
 mod connections;
 mod core;
 mod launch;
+mod limits;
+mod listen;
 mod outbox;
 mod ring;
 mod runtime;
 mod settle;
 pub mod startup;
+mod tls;
 
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use clients::Clients;
+use connection::Connection;
 use crossbeam::channel::Sender;
 use crossbeam::queue::SegQueue;
 use crossbeam::utils::CachePadded;
 pub use launch::run;
-use socket2::Socket;
+use limits::Counters;
+use listen::Listeners;
 
 use crate::engine::{Clock, Engine};
 use crate::persist::Persistence;
 use crate::script::Scripts;
-use crate::session::Session;
 
 /// What the cores share.
 pub struct Server {
@@ -38,16 +42,8 @@ pub struct Server {
     pub counters: Counters,
     pub scripts: Arc<Scripts>,
     pub started: Clock,
-    listeners: Vec<Socket>,
+    listeners: Listeners,
     main: Sender<Notice>,
-}
-
-#[derive(Default)]
-pub struct Counters {
-    pub connections: AtomicU64,
-    pub rejected_connections: AtomicU64,
-    pub query_limit_disconnections: AtomicU64,
-    pub output_limit_disconnections: AtomicU64,
 }
 
 /// What other threads can see of one core.
@@ -58,8 +54,34 @@ pub struct CoreState {
     pub bytes_out: AtomicU64,
     /// The longest that it has gone between two looks at its sockets.
     pub longest_turn_usec: AtomicU64,
-    arrivals: SegQueue<(Socket, Arc<Session>)>,
+    /// Receives, sends and turns completed, and the time that the turns took.
+    pub reads: AtomicU64,
+    pub writes: AtomicU64,
+    pub turns: AtomicU64,
+    pub turn_nsec: AtomicU64,
+    /// The largest input and output buffers of the last few seconds.
+    pub recent_peaks: [AtomicU64; 2],
+    arrivals: SegQueue<Connection>,
     wake_fd: Arc<OwnedFd>,
+}
+
+impl CoreState {
+    fn new(cpu: usize, wake_fd: OwnedFd) -> Self {
+        let zero = AtomicU64::default;
+        Self {
+            cpu,
+            bytes_in: zero(),
+            bytes_out: zero(),
+            longest_turn_usec: zero(),
+            reads: zero(),
+            writes: zero(),
+            turns: zero(),
+            turn_nsec: zero(),
+            recent_peaks: Default::default(),
+            arrivals: SegQueue::new(),
+            wake_fd: Arc::new(wake_fd),
+        }
+    }
 }
 
 /// What the main thread waits to hear.

@@ -7,6 +7,7 @@ mod data;
 mod notation;
 mod reply;
 mod server;
+pub mod tls;
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -15,7 +16,7 @@ pub use client::{Client, encode};
 pub use data::{dir_with, files};
 pub use notation::{matches, quote, words};
 pub use reply::Reply;
-pub use server::{Launch, Server};
+pub use server::{Launch, ReservedPort, Server};
 
 /// How long anything may take before it counts as a hang. Generous, for a loaded machine.
 pub const PATIENCE: Duration = Duration::from_secs(30);

@@ -93,13 +93,13 @@ impl Launch {
 
 /// While a socket is bound to a port, the kernel gives that port to nobody who asks for a free
 /// one. As this socket never listens, a server that also sets `SO_REUSEADDR` can still bind it.
-struct ReservedPort {
-    number: u16,
+pub struct ReservedPort {
+    pub number: u16,
     _socket: Socket,
 }
 
 impl ReservedPort {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
         socket.set_reuse_address(true).unwrap();
         socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).into()).unwrap();

@@ -6,8 +6,8 @@ use crate::command::client::ClientCommand;
 use crate::command::{Call, Host, Outcome, table};
 use crate::keyspace::Keyspace;
 use crate::resp::{Args, Error, Protocol, Reply};
-use crate::server::Server;
-use crate::session::{Session, SessionFlags, Topic};
+use crate::server::{Server, limits};
+use crate::session::{Gauge, Identity, Origin, Session, SessionFlags, Topic};
 use crate::sync::lock;
 use crate::text::number::parse_i64;
 use crate::text::words::choose;
@@ -35,7 +35,7 @@ pub fn list(server: &Server, call: &mut Call) -> Outcome {
         let ids = ids.ok_or(Error::fixed("ERR Invalid client ID"))?;
         ids.into_iter().filter_map(|id| by_id(server, id)).collect()
     } else if options.is_empty() || (options.is(0, "TYPE") && options.len() == 2) {
-        Filter::parse(options)?.select(server, call.keys.now_ms())
+        Filter::parse(server, options)?.select(server, call.keys.now_ms())
     } else {
         return Err(Error::SYNTAX);
     };
@@ -50,7 +50,7 @@ pub fn kill(server: &Server, call: &mut Call) -> Outcome {
     let filter = if by_address_alone {
         Filter { peer: options.get(0), includes_caller: true, ..Filter::default() }
     } else {
-        Filter::parse(options)?
+        Filter::parse(server, options)?
     };
     let mut victims = filter.select(server, call.keys.now_ms());
     victims.retain(|victim| filter.includes_caller || victim.id != call.session.id);
@@ -130,7 +130,12 @@ enum Kind {
 
 impl Kind {
     fn of(session: &Session) -> Self {
-        if session.is_subscribed() { Self::Subscriber } else { Self::Normal }
+        match session.flags() {
+            flags if flags.contains(SessionFlags::PRIMARY) => Self::Primary,
+            flags if flags.contains(SessionFlags::REPLICA) => Self::Replica,
+            flags if flags.contains(SessionFlags::SUBSCRIBED) => Self::Subscriber,
+            _ => Self::Normal,
+        }
     }
 }
 
@@ -148,20 +153,21 @@ struct Filter<'a> {
     kind: Option<Kind>,
     peer: Option<&'a [u8]>,
     local: Option<&'a [u8]>,
+    user: Option<&'a [u8]>,
     least_age: i64,
     includes_caller: bool,
 }
 
 impl<'a> Filter<'a> {
-    fn parse(options: Args<'a>) -> Result<Self, Error> {
+    fn parse(server: &Server, options: Args<'a>) -> Result<Self, Error> {
         let mut filter = Self::default();
         for (name, value) in options.pairs() {
-            filter.set(name, value)?;
+            filter.set(server, name, value)?;
         }
         if options.len().is_multiple_of(2) { Ok(filter) } else { Err(Error::SYNTAX) }
     }
 
-    fn set(&mut self, name: &[u8], value: &'a [u8]) -> Outcome {
+    fn set(&mut self, server: &Server, name: &[u8], value: &'a [u8]) -> Outcome {
         match name.to_ascii_uppercase().as_slice() {
             b"ID" => {
                 let id = parse_i64(value).filter(|&id| id > 0);
@@ -178,7 +184,7 @@ impl<'a> Filter<'a> {
             },
             b"ADDR" => self.peer = Some(value),
             b"LADDR" => self.local = Some(value),
-            b"USER" if value == b"default" => {}
+            b"USER" if server.has_user(value) => self.user = Some(value),
             b"USER" => return Err(Error::quoting("ERR No such user '", value, "'")),
             b"SKIPME" => {
                 let choices = [("YES", false), ("NO", true)];
@@ -190,15 +196,18 @@ impl<'a> Filter<'a> {
     }
 
     fn select(&self, server: &Server, now_ms: i64) -> Vec<Arc<Session>> {
-        let passes = |session: &&Arc<Session>| {
+        let passes = |session: &Arc<Session>| {
             let origin = &session.origin;
             self.id.is_none_or(|id| id as u64 == session.id)
                 && self.kind.is_none_or(|kind| kind == Kind::of(session))
                 && self.peer.is_none_or(|peer| peer == origin.peer.as_bytes())
                 && self.local.is_none_or(|local| local == origin.local.as_bytes())
+                && self.user.is_none_or(|user| user == session.login.user_name())
                 && seconds_since(origin.connected_ms, now_ms) >= self.least_age
         };
-        lock(&server.clients).sessions().filter(passes).cloned().collect()
+        let mut sessions: Vec<_> = lock(&server.clients).sessions().cloned().collect();
+        sessions.retain(passes);
+        sessions
     }
 }
 
@@ -208,55 +217,65 @@ fn seconds_since(then_ms: i64, now_ms: i64) -> i64 {
 
 /// A line of CLIENT LIST.
 fn describe(session: &Session, keys: &Keyspace) -> String {
-    let (now_ms, in_multi) = (keys.now_ms(), session.flags().contains(SessionFlags::MULTI));
-    let (origin, activity, identity) =
-        (&session.origin, &session.activity, session.identity().clone());
-    let command = activity.last_command.get().checked_sub(1);
+    let watches = keys.watched_by(session.id).count();
+    fields(session, keys.now_ms(), watches, keys.is_watch_dirty(session.id)) + "\n"
+}
+
+/// The same, for a caller that holds no shard and so cannot see watches. It has no line ending.
+pub fn describe_briefly(session: &Session, now_ms: i64) -> String {
+    fields(session, now_ms, 0, false)
+}
+
+fn fields(session: &Session, now_ms: i64, watches: usize, is_watch_dirty: bool) -> String {
+    let Session { id, origin, activity, .. } = session;
+    let Origin { peer, local, fd, .. } = origin;
+    let Identity { name, lib_name, lib_version } = session.identity().clone();
+    let user = session.login.user_name();
+    let [name, user, lib_name, lib_version] =
+        [&name, &user, &lib_name, &lib_version].map(|text| String::from_utf8_lossy(text));
+    let [age, idle] = [origin.connected_ms, activity.last_active_ms.get() as i64]
+        .map(|then_ms| seconds_since(then_ms, now_ms));
+    let (flags, db) = (flag_letters(session, is_watch_dirty), session.db());
     let [sub, psub, ssub] = Topic::ALL.map(|topic| session.interests().count(topic));
-    let redirect = session.redirect();
+    let in_multi = session.flags().contains(SessionFlags::MULTI);
+    let multi = if in_multi { activity.queued_commands.get() as i64 } else { -1 };
+    let [input, queued, output] =
+        [&activity.input_len, &activity.queued_len, &activity.output_len].map(Gauge::get);
+    let (memory, events) = (limits::memory_of(session), if output > 0 { "rw" } else { "r" });
+    let command = activity.last_command.get().checked_sub(1);
+    let command = command.map_or("NULL", |id| table::all()[id as usize].name);
+    let (redirect, core) = (session.redirect(), session.address.core);
+    let resp = if session.protocol() == Protocol::Resp3 { 3 } else { 2 };
+    let [bytes_in, bytes_out, commands] =
+        [&activity.bytes_in, &activity.bytes_out, &activity.commands].map(Gauge::get);
     format!(
-        "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={} sub={sub} psub={psub} \
-         ssub={ssub} \
-         multi={} watch={} qbuf={} omem={} cmd={} user=default redir={redirect} resp={} lib-name={} \
-         lib-ver={} io-thread={} tot-net-in={} tot-net-out={} tot-cmds={}\n",
-        session.id,
-        origin.peer,
-        origin.local,
-        origin.fd,
-        String::from_utf8_lossy(&identity.name),
-        seconds_since(origin.connected_ms, now_ms),
-        seconds_since(activity.last_active_ms.get() as i64, now_ms),
-        flag_letters(session, keys),
-        session.db(),
-        if in_multi { activity.queued_commands.get() as i64 } else { -1 },
-        keys.watched_by(session.id).count(),
-        activity.input_len.get(),
-        activity.output_len.get(),
-        command.map_or("NULL", |id| table::all()[id as usize].name),
-        if session.protocol() == Protocol::Resp3 { 3 } else { 2 },
-        String::from_utf8_lossy(&identity.lib_name),
-        String::from_utf8_lossy(&identity.lib_version),
-        session.address.core,
-        activity.bytes_in.get(),
-        activity.bytes_out.get(),
-        activity.commands.get(),
+        "id={id} addr={peer} laddr={local} fd={fd} name={name} age={age} idle={idle} \
+         flags={flags} db={db} sub={sub} psub={psub} ssub={ssub} multi={multi} watch={watches} \
+         qbuf={input} multi-mem={queued} omem={output} tot-mem={memory} events={events} \
+         cmd={command} user={user} redir={redirect} resp={resp} lib-name={lib_name} \
+         lib-ver={lib_version} io-thread={core} tot-net-in={bytes_in} tot-net-out={bytes_out} \
+         tot-cmds={commands}"
     )
 }
 
-fn flag_letters(session: &Session, keys: &Keyspace) -> String {
-    let flags = session.flags();
+fn flag_letters(session: &Session, is_watch_dirty: bool) -> String {
+    let has = |flag| session.flags().contains(flag);
     let letters = [
-        ('P', session.is_subscribed()),
-        ('x', flags.contains(SessionFlags::MULTI)),
-        ('b', session.wait().is_some()),
-        ('t', flags.contains(SessionFlags::TRACKING)),
-        ('R', flags.contains(SessionFlags::BROKEN_REDIRECT)),
-        ('B', flags.contains(SessionFlags::BROADCAST)),
-        ('d', keys.is_watch_dirty(session.id)),
-        ('c', flags.contains(SessionFlags::CLOSE_AFTER_REPLY)),
-        ('A', flags.contains(SessionFlags::KILLED)),
+        ('O', has(SessionFlags::MONITOR)),
+        ('S', has(SessionFlags::REPLICA)),
+        ('M', has(SessionFlags::PRIMARY)),
+        ('P', has(SessionFlags::SUBSCRIBED)),
+        ('x', has(SessionFlags::MULTI)),
+        ('b', has(SessionFlags::PAUSED) || session.wait().is_some()),
+        ('t', has(SessionFlags::TRACKING)),
+        ('R', has(SessionFlags::BROKEN_REDIRECT)),
+        ('B', has(SessionFlags::BROADCAST)),
+        ('d', is_watch_dirty),
+        ('c', has(SessionFlags::CLOSE_AFTER_REPLY)),
+        ('A', has(SessionFlags::KILLED)),
         ('U', session.origin.unix_socket),
-        ('T', flags.contains(SessionFlags::NO_TOUCH)),
+        ('e', has(SessionFlags::NO_EVICT)),
+        ('T', has(SessionFlags::NO_TOUCH)),
     ];
     let set: String = letters.into_iter().filter_map(|(letter, on)| on.then_some(letter)).collect();
     if set.is_empty() { "N".into() } else { set }

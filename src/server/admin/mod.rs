@@ -83,7 +83,9 @@ fn config_set(server: &Server, call: &mut Call) -> Outcome {
     let mut config = call.config.with_changes(changes, is_local).map_err(refusal)?;
     aof::check_change(server, call.config, &config).map_err(refusal)?;
     startup::reconfigure(call.config, &mut config).map_err(refusal)?;
-    network::reconfigure(server, call.config, &config).map_err(refusal)?;
+    network::reconfigure(server, call, &config)
+        .inspect_err(|_| _ = startup::reconfigure(&config, &mut call.config.clone()))
+        .map_err(refusal)?;
     call.keys.listen(&config);
     call.keys.trim_tracking();
     server.engine.set_config(config);

@@ -7,6 +7,8 @@ use std::{io, slice};
 use io_uring::Submitter;
 use io_uring::types::BufRingEntry;
 
+use crate::memory;
+
 pub const GROUP: u16 = 0;
 pub const COUNT: usize = 128;
 const SIZE: usize = 16 * 1024;
@@ -34,6 +36,8 @@ fn leak(size: usize, align: usize) -> *mut u8 {
     if block.is_null() {
         alloc::handle_alloc_error(layout);
     }
+    // A fixed cost of each core, which must not use up a small `maxmemory`.
+    memory::adjust(-memory::footprint(size).cast_signed());
     // SAFETY: the block is new. Touching it now keeps page faults out of the first requests.
     unsafe { block.write_bytes(0, size) };
     block

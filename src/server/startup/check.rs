@@ -15,6 +15,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
     super::enter_dir(&mut config)?;
     logging::start(&Config { loglevel: LogLevel::Warning, ..Config::default() })?;
     let cpus = examine(&mut config)?;
+    crate::server::listen::check(&config)?;
     if config.appendonly || !config.save.0.is_empty() {
         check_writable(&config.dir.join(&config.dbfilename), Replace)?;
     }

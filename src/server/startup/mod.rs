@@ -3,7 +3,6 @@
 pub mod check;
 pub mod daemon;
 mod host;
-mod listen;
 mod logging;
 mod oom_score;
 pub mod supervisor;
@@ -13,14 +12,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io, process};
 
 use anyhow::Context;
-use socket2::Socket;
 
+use super::listen::Listeners;
 use crate::config::{Config, SetError};
 
 /// A process that is ready to start its cores. Dropping it removes the files that advertise it.
 pub struct Prepared {
-    /// Listening TCP and Unix sockets.
-    pub listeners: Vec<Socket>,
+    pub(super) listeners: Listeners,
     /// The CPU of each shard.
     pub cpus: Vec<usize>,
     _files: Vec<RuntimeFile>,
@@ -40,13 +38,11 @@ pub fn prepare(config: &mut Config) -> anyhow::Result<Prepared> {
         rustix::thread::disable_transparent_huge_pages(true).context("cannot apply disable-thp")?;
     }
 
-    let mut listeners = listen::tcp(config)?;
+    let listeners = Listeners::open(config)?;
     let mut files = Vec::new();
     if !config.unixsocket.as_os_str().is_empty() {
-        listeners.push(listen::unix(config)?);
         files.push(RuntimeFile(config.dir.join(&config.unixsocket)));
     }
-    anyhow::ensure!(!listeners.is_empty(), "nowhere to listen: set port and bind, or unixsocket");
     // Written last, so that a second server that fails to start leaves the first one's alone.
     files.extend(write_pidfile(config));
     Ok(Prepared { listeners, cpus, _files: files })

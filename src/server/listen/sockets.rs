@@ -9,25 +9,40 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail};
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use crate::config::Config;
+use crate::config::{Config, Words};
 
-pub fn tcp(config: &Config) -> anyhow::Result<Vec<Socket>> {
-    let mut listeners = Vec::new();
-    for entry in config.bind.0.iter().filter(|_| config.port != 0) {
+/// An address to listen on.
+pub struct Place {
+    pub address: SocketAddr,
+    is_optional: bool,
+}
+
+/// Where a list of hosts and a port say to listen, which for port 0 is nowhere.
+pub fn places(hosts: &Words, port: u16) -> anyhow::Result<Vec<Place>> {
+    let place = |entry: &String| {
         let optional_host = entry.strip_prefix('-');
-        let address = resolve(optional_host.unwrap_or(entry), config.port)?;
-        match listen_at(address, config.tcp_backlog) {
+        let address = resolve(optional_host.unwrap_or(entry), port)?;
+        Ok(Place { address, is_optional: optional_host.is_some() })
+    };
+    hosts.0.iter().filter(|_| port != 0).map(place).collect()
+}
+
+impl Place {
+    /// Gives no socket for an optional address that this machine lacks.
+    pub fn listen(&self, backlog: i32) -> anyhow::Result<Option<Socket>> {
+        let address = self.address;
+        match listen_at(address, backlog) {
             Ok(listener) => {
                 log::info!("Listening on {address}");
-                listeners.push(listener);
+                Ok(Some(listener))
             }
-            Err(cause) if optional_host.is_some() && is_absent(&cause) => {
+            Err(cause) if self.is_optional && is_absent(&cause) => {
                 log::info!("Skipping the optional address {address}: {cause}");
+                Ok(None)
             }
             Err(cause) => bail!("cannot listen on {address}: {cause}{}", remedy(&cause)),
         }
     }
-    Ok(listeners)
 }
 
 fn resolve(host: &str, port: u16) -> anyhow::Result<SocketAddr> {
