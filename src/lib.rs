@@ -15,6 +15,7 @@ pub mod resp;
 pub mod script;
 pub mod server;
 pub mod session;
+pub mod stats;
 mod sync;
 pub mod text;
 pub mod tls;

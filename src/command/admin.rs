@@ -56,6 +56,11 @@ pub static FAMILY: Family = Family::new(
         .all_shards()
         .holding()
         .docs("1.0.0", "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."),
+        Spec::new("lolwut", -1, "readonly fast", lolwut).docs(
+            "5.0.0",
+            "[VERSION version]",
+            "Draws a skerry, and gives the version.",
+        ),
         Spec::new("time", 1, "loading stale fast", time).tips(&["nondeterministic_output"]).docs(
             "2.6.0",
             "",
@@ -94,6 +99,15 @@ fn time(call: &mut Call) -> Outcome {
     call.reply.array(2);
     call.reply.bulk_int(now.as_secs());
     call.reply.bulk_int(now.subsec_micros());
+    Ok(())
+}
+
+fn lolwut(call: &mut Call) -> Outcome {
+    if call.args.is(1, "VERSION") && call.args.len() > 2 {
+        call.int(2)?;
+    }
+    let (ours, theirs) = (env!("CARGO_PKG_VERSION"), crate::REDIS_VERSION);
+    call.reply.verbatim(format!("~~~/\\^\\~~/\\~~~\nSkerry {ours}. Redis ver. {theirs}\n"));
     Ok(())
 }
 

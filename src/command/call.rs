@@ -50,6 +50,12 @@ pub trait Host: Send + Sync {
         None
     }
 
+    /// The flags that follow from what the script that a command calls declares, if it calls one
+    /// that declares any.
+    fn script_flags(&self, _: &Command, _: Args) -> Option<Flags> {
+        None
+    }
+
     /// Called by FLUSHALL, once the keys are gone.
     fn flushed_all(&self, _keys: &mut Keyspace) {}
 
@@ -107,8 +113,18 @@ impl<'a> Call<'a> {
     /// Runs the command and writes its reply, which may be an error.
     #[inline(always)]
     pub fn run(&mut self) {
-        let mark = self.reply.mark();
+        if self.keys.is_monitored() {
+            self.show();
+        }
+        self.run_unshown();
+    }
+
+    /// The same, for a command that monitors have seen already.
+    #[inline(always)]
+    pub fn run_unshown(&mut self) {
+        let (mark, start) = (self.reply.mark(), self.keys.meter.start());
         if let Err(error) = self.dispatch() {
+            self.keys.meter.fail(self.command.id, &error);
             self.reply.truncate(mark);
             self.reply.error(&error);
         }
@@ -119,6 +135,8 @@ impl<'a> Call<'a> {
         if self.keys.remembers_reads() {
             self.remember_reads(None);
         }
+        // A command that blocks is counted when it ends.
+        self.stop_meter(start, !matches!(self.blocking, Blocking::Requested { .. }));
     }
 
     /// Runs a per-key command on just the key at index `at`, and says whether that counted.
@@ -127,6 +145,9 @@ impl<'a> Call<'a> {
         let Handler::PerKey(each, _) = self.command.handler else {
             unreachable!("only per-key commands are split");
         };
+        if self.keys.is_monitored() && self.command.is_first_key(at) {
+            self.show();
+        }
         let counted = each(self, at);
         self.keys.end_command(|request| {
             let (_, step) = self.command.first_key_and_step();
@@ -221,6 +242,12 @@ impl Command {
             unreachable!("a per-key command's keys run to the end of its arguments");
         };
         (first, step)
+    }
+
+    /// Whether a per-key command's first key is at this index.
+    #[inline]
+    pub fn is_first_key(&self, at: usize) -> bool {
+        self.first_key_and_step().0 == at
     }
 
     /// The indexes of a per-key command's keys, if each has all of its arguments.

@@ -17,6 +17,8 @@ mod key_spec;
 mod keys;
 mod list;
 pub mod memory;
+mod observe;
+mod observed;
 mod persistence;
 mod pop;
 mod pubsub;
@@ -70,6 +72,7 @@ const FAMILIES: &[&Family] = &[
     &replication::FAMILY,
     &introspect::FAMILY,
     &admin::FAMILY,
+    &observe::FAMILY,
     &persistence::FAMILY,
     &persistence::WAITING,
 ];

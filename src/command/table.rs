@@ -71,6 +71,15 @@ impl Command {
         self.name.rsplit('|').next().unwrap_or(self.name)
     }
 
+    /// Whether it may add to what replicas are sent, as some that are not writes do.
+    pub fn may_replicate(&self) -> bool {
+        self.flags.contains(Flags::WRITE)
+            || matches!(
+                self.name,
+                "eval" | "evalsha" | "fcall" | "publish" | "spublish" | "pfcount"
+            )
+    }
+
     pub fn is_subcommand(&self) -> bool {
         self.name.contains('|')
     }
@@ -127,6 +136,7 @@ impl Table {
                 }
             }
         }
+        assert!(table.commands.len() <= crate::stats::MOST_COMMANDS);
         table
     }
 

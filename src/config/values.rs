@@ -168,13 +168,15 @@ pub(super) const OOM_SCORES: List<Words> = List(|words, value| {
 
 pub(super) const PERCENTILES: List<Words> = List(|words, value| {
     const NAME: &str = "latency-tracking-info-percentiles";
+    value.0.clear();
     for word in words {
         let percentile: f64 = word.parse().map_err(|_| format!("Invalid {NAME} parameters"))?;
         if !(0.0..=100.0).contains(&percentile) {
             return Err(format!("{NAME} parameters should sit between [0.0,100.0]"));
         }
+        value.0.push(percentile.to_string());
     }
-    value.assign(words)
+    Ok(())
 });
 
 pub(super) const SHUTDOWN_FLAGS: List<Words> = List(|words, value| {

@@ -68,6 +68,8 @@ pub enum Task {
     Commit,
     /// Drops the session's watches on one shard.
     Unwatch,
+    /// Tells the monitors of a command that no shard runs.
+    Show,
     Chore,
 }
 
@@ -93,6 +95,11 @@ impl Op {
     #[inline]
     pub fn unit(&self) -> u64 {
         if self.commit == 0 { self.first_arg.into() } else { 1 << 63 | u64::from(self.commit) }
+    }
+
+    #[inline]
+    pub fn is_piece_of(&self, other: &Self) -> bool {
+        self.task == other.task && self.first_arg == other.first_arg
     }
 
     #[inline]

@@ -86,16 +86,17 @@ impl Executor {
                 let command = table::resolve(args).expect("the command ran once already");
                 let refusal = self.engine.access_refusal(&session, command, args, Via::Retry);
                 if let Some(refusal) = refusal {
+                    self.keys.meter.reject(Some(command.id), &refusal);
                     reply.error(&refusal);
-                    self.keys.unblock(&session, reply);
+                    self.keys.release(&session, reply);
                     continue;
                 }
                 self.keys.begin_unit();
                 let mut call = self.call(command, args, &session, db, &mut reply);
-                call.run();
+                call.run_unshown();
                 let Blocking::Requested { terms, .. } = call.blocking else {
                     session.note_write(self.keys.ticket());
-                    self.keys.unblock(&session, reply);
+                    self.keys.release(&session, reply);
                     continue;
                 };
                 if let Some(after) = terms.and_then(|terms| terms.retry) {

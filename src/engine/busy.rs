@@ -144,6 +144,7 @@ impl Worker {
         for (position, op) in share.ops.clone().zip(&batch.ops[share.ops.clone()]) {
             match (op.task, op.command) {
                 (Task::Commit, _) => to.error(&aborted_by(busy)),
+                (Task::Show, _) => {}
                 _ if op.commit != 0 => {}
                 (Task::Written, _) => written.copy(position, to),
                 (Task::Whole, Some(command)) if command.flags.contains(Flags::ALLOW_BUSY) => {

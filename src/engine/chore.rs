@@ -3,6 +3,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use super::batch::{Op, Task};
 use super::{Engine, Worker};
@@ -36,16 +37,31 @@ impl Engine {
         result.recv().expect("every chore runs")
     }
 
+    /// Has `chore` run on every shard, after all the commands that have been admitted so far. Some
+    /// of those may have no ticket yet, but a core submits its open batch before any chore.
+    pub fn after_admitted(&self, chore: impl FnOnce(&mut Keyspace, &Engine) + Send + 'static) {
+        let shared = Arc::new(Mutex::new(chore));
+        for (core, shared) in vec![shared; self.shards()].into_iter().enumerate() {
+            self.request([core], move |_, engine| {
+                if let Some(Ok(chore)) = Arc::into_inner(shared).map(Mutex::into_inner) {
+                    engine.request(0..engine.shards(), chore);
+                }
+            });
+        }
+    }
+
     /// Starts a shard's active expiry, which goes on, a slice a turn, until nothing is due.
     pub fn start_expiry(&self, shard: usize) {
         if self.desks[shard].expiring.swap(true, Relaxed) {
             return;
         }
         self.request([shard], move |keys, engine| {
+            let started = Instant::now();
             let more = engine.active_expiry.load(Relaxed)
                 && !keys.keeps_expired()
                 && keys.expire_slice(shard);
             let more = more | keys.trim_tracking() | keys.tidy();
+            engine.statistics.note_spike("expire-cycle", started.elapsed(), &engine.config());
             engine.desks[shard].expiring.store(false, Relaxed);
             if more {
                 engine.start_expiry(shard);

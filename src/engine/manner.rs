@@ -101,6 +101,11 @@ pub(super) fn concerns_listener(session: &Session, command: &Command) -> bool {
 /// In RESP2 a reply could be mistaken for a message, so a subscriber may do little else.
 #[inline]
 pub(super) fn check_context(session: &Session, command: &Command) -> Result<(), Error> {
+    if session.flags().intersects(SessionFlags::MONITOR | SessionFlags::REPLICA)
+        && (command.flags.contains(Flags::READONLY) || command.may_replicate())
+    {
+        return Err(Error::fixed("ERR Replica can't interact with the keyspace"));
+    }
     if !session.is_subscribed()
         || session.protocol() == Protocol::Resp3
         || changes_subscriptions(command)

@@ -38,6 +38,7 @@ pub use worker::{Clock, Worker};
 
 use crate::config::Config;
 use crate::keyspace::Shard;
+use crate::stats::Statistics;
 use crate::sync::lock;
 
 /// What all cores share.
@@ -48,6 +49,7 @@ pub struct Engine {
     pub log: CachePadded<Log>,
     sorting_office: CachePadded<Mutex<post::SortingOffice>>,
     pub gate: Gate,
+    pub statistics: Arc<Statistics>,
     pub access: access::Access,
     pub budget: evict::Budget,
     pub role: role::Role,
@@ -70,7 +72,6 @@ struct Desk {
     expiring: AtomicBool,
     /// A moving average of the shard's nanoseconds per operation.
     operation_cost: CachePadded<AtomicU32>,
-    commands: CachePadded<AtomicU64>,
 }
 
 #[derive(Default)]
@@ -91,6 +92,7 @@ impl Engine {
             log: CachePadded::default(),
             sorting_office: CachePadded::default(),
             gate: Gate::default(),
+            statistics: Arc::new(Statistics::new(config.shards)),
             access: access::Access::new(&config),
             budget: evict::Budget::new(&config),
             role: role::Role::default(),
@@ -119,15 +121,6 @@ impl Engine {
     pub fn set_config(&self, config: Config) {
         *lock(&self.config) = Arc::new(config);
         self.config_version.fetch_add(1, Ordering::Release);
-    }
-
-    /// How many commands have been accepted.
-    pub fn commands(&self) -> u64 {
-        self.desks.iter().map(|desk| desk.commands.load(Ordering::Relaxed)).sum()
-    }
-
-    pub fn reset_stats(&self) {
-        self.desks.iter().for_each(|desk| desk.commands.store(0, Ordering::Relaxed));
     }
 }
 

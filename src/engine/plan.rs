@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Worker;
 use super::batch::{Batch, NO_SHARD, Op, Share, Task};
 use super::manner::{self, Manner};
-use super::pause::may_write;
 use crate::command::{Categories, Command, Flags, Gather, Handler, Reach, table};
 use crate::resp::{Error, Parsed, Parser, Reply};
 use crate::session::{Session, SessionFlags};
@@ -91,12 +90,14 @@ impl Worker {
                     };
                     commands += planned.commands;
                     // What it frees may let the next command in.
-                    if planned.holds || is_out_of_memory && op.command.is_some_and(may_write) {
+                    if planned.holds
+                        || is_out_of_memory && op.command.is_some_and(Command::may_replicate)
+                    {
                         break Fed::Held;
                     }
                 }
                 Err(error) => {
-                    self.open.write(|reply| reply.error(&error.into()));
+                    self.reject(None, &error.into());
                     session.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
                 }
             }
@@ -105,7 +106,6 @@ impl Worker {
         let shared = !ops.is_empty();
         if shared {
             session.activity.commands.add(commands);
-            self.engine.desks[self.core].commands.fetch_add(commands, Relaxed);
             let (session, holds) = (Arc::clone(session), fed == Fed::Held);
             let (wrote, answered) = Default::default();
             let manner = Manner::default();
@@ -151,6 +151,32 @@ impl Worker {
         self.write_refusal(session, command, error);
     }
 
+    #[cold]
+    pub(super) fn reject(&mut self, command: Option<&Command>, error: &Error) {
+        self.executor.keys.meter.reject(command.map(|command| command.id), error);
+        self.open.write(|reply| reply.error(error));
+    }
+
+    /// Answers a command that was admitted, and fails before it reaches a shard.
+    #[cold]
+    pub(super) fn fail(&mut self, session: &Session, op: Op, error: &Error) {
+        let (meter, command) =
+            (&mut self.executor.keys.meter, op.command.expect("it was admitted"));
+        meter.count(command.id);
+        meter.fail(command.id, error);
+        self.open.write(|reply| reply.error(error));
+        self.show(session, op);
+    }
+
+    /// Has the monitors, if any, told of a command that ran on no shard.
+    #[inline]
+    pub(super) fn show(&mut self, session: &Session, op: Op) {
+        if self.engine.statistics.is_monitored.load(Relaxed) {
+            let (shard, db) = (self.core as u16, session.db() as u32);
+            self.open.ops.push(Op { task: Task::Show, shard, db, ..op });
+        }
+    }
+
     /// Routes an op.
     #[inline(always)]
     pub(super) fn plan(
@@ -163,7 +189,9 @@ impl Worker {
         if let Some(at) = command.sole_key {
             batch.push_keyed(op, at);
         } else if let Handler::PerKey(_, gather) = command.handler {
-            batch.push_pieces(op, command, gather);
+            if let Err(error) = batch.push_pieces(op, command, gather) {
+                self.fail(session, op, &error);
+            }
         } else if batch.route(&mut op, command, spanning) {
             batch.ops.push(op);
             if command.cannot_block(op.args(&batch.args)) {
@@ -177,6 +205,7 @@ impl Worker {
         } else {
             self.executor.run_unsharded(batch, &op, session, self.clock.unix_ms);
             batch.ops.push(Op::bare(Task::Written, NO_SHARD));
+            self.show(session, op);
             return Planned::ONE;
         }
         Planned { holds: command.holds, ..Planned::ONE }
@@ -206,13 +235,11 @@ impl Batch {
     }
 
     /// Splits a per-key command into an op for each key. All are in one batch, so it stays atomic.
-    fn push_pieces(&mut self, op: Op, command: &Command, gather: Gather) {
-        let mut keys = match command.per_key_positions(op.args(&self.args)) {
-            Ok(keys) => keys,
-            Err(error) => return self.write(|reply| reply.error(&error)),
-        };
+    fn push_pieces(&mut self, op: Op, command: &Command, gather: Gather) -> Result<(), Error> {
+        let mut keys = command.per_key_positions(op.args(&self.args))?;
         if keys.len() == 1 {
-            return self.push_keyed(op, keys.next().expect("there is one"));
+            self.push_keyed(op, keys.next().expect("there is one"));
+            return Ok(());
         }
         if gather == Gather::Array {
             self.write_as(Task::Frame, |reply| gather.open(keys.len(), reply));
@@ -224,6 +251,7 @@ impl Batch {
             Gather::Count => self.ops.push(Op::bare(Task::Total, NO_SHARD)),
             Gather::Ok => self.write_as(Task::Frame, |reply| gather.close(0, reply)),
         }
+        Ok(())
     }
 
     /// Finds the shards that a command needs, and lends them if they are several. Returns false

@@ -16,6 +16,7 @@ use crate::command::{Blocking, Call, Command, Flags, Host, Terms};
 use crate::keyspace::{Cause, Keyspace, Shard};
 use crate::resp::{Args, Reply};
 use crate::session::{Notice, Session, SessionFlags, Turn, Wait};
+use crate::stats::Meter;
 use crate::sync::lock;
 
 /// How much of a turn a core gives to other cores' resting shards. Waking a core costs about as
@@ -31,6 +32,8 @@ pub(super) struct Executor {
     pub config: CachedConfig,
     pub keys: Keyspace,
     merged: Merged,
+    /// Whether the pieces that are being run began with their command's first key.
+    has_first_piece: bool,
     /// Time given to all jobs in this turn, and to other cores' shards.
     pub spent: Duration,
     spent_as_guest: Duration,
@@ -92,7 +95,9 @@ impl Executor {
     }
 
     pub fn new(engine: Arc<Engine>, host: Arc<dyn Host>, core: usize) -> Self {
-        let (config, keys) = (CachedConfig::new(&engine), Keyspace::new(engine.shards()));
+        let meter = Meter::new(Arc::clone(&engine.statistics), core);
+        let (config, keys) =
+            (CachedConfig::new(&engine), Keyspace::with_meter(engine.shards(), meter));
         let (spent, spent_as_guest) = Default::default();
         Self {
             engine,
@@ -103,6 +108,7 @@ impl Executor {
             merged: Merged::default(),
             spent,
             spent_as_guest,
+            has_first_piece: false,
             alone: false,
             scripts: None,
             is_paused: false,
@@ -162,14 +168,15 @@ impl Executor {
             output.claim(part.ops.len());
         }
         let mut prefetcher = Prefetcher::new(batch, &part.ops, is_foreign, &self.keys);
-        for group in part.ops.chunks(STRIDE) {
-            prefetcher.advance(&self.keys);
-            for &position in group {
-                self.run_op(batch, position, output);
-                output.end_reply();
-                if self.keys.has_ready_keys() {
-                    self.serve_waiters_after(batch, part, position);
-                }
+        self.keys.meter.restart();
+        for (index, &position) in part.ops.iter().enumerate() {
+            if index % STRIDE == 0 {
+                prefetcher.advance(&self.keys);
+            }
+            self.run_op(batch, position, &part.ops[index + 1..], output);
+            output.end_reply();
+            if self.keys.has_ready_keys() {
+                self.serve_waiters_after(batch, part, position);
             }
         }
         self.keys.swap_effects(&mut output.effects);
@@ -178,7 +185,7 @@ impl Executor {
     }
 
     #[inline]
-    fn run_op(&mut self, batch: &Batch, position: u32, output: &mut Output) {
+    fn run_op(&mut self, batch: &Batch, position: u32, later: &[u32], output: &mut Output) {
         let op = &batch.ops[position as usize];
         self.keys.set_cause(Cause { position, unit: op.unit() });
         let Some(command) = op.command else { return self.run_bare(batch, op) };
@@ -189,6 +196,7 @@ impl Executor {
         let session = &share.session;
         self.keys.set_reader(share.manner.tracked.then_some(session.id));
         output.replies.protocol = op.protocol;
+        let had_first_piece = self.has_first_piece;
         let mut call =
             self.call(command, op.args(&batch.args), session, op.db as usize, &mut output.replies);
         call.hashed = (op.key_at as usize, op.hash);
@@ -202,18 +210,29 @@ impl Executor {
                 let Terms { args, ends_with_key, retry } = *terms.unwrap_or_default();
                 let (args, db) = (args.unwrap_or_else(|| call.args.to_store()), op.db as usize);
                 let is_busy = !command.flags.contains(Flags::BLOCKING);
-                let wait = Wait { args, keys, wanted, ends_with_key, db, turn, is_busy };
+                let command = command.id;
+                let wait = Wait { command, args, keys, wanted, ends_with_key, db, turn, is_busy };
                 call.keys.block(session, wait);
                 retry.into_iter().for_each(|after| call.keys.post(session, Notice::Retry(after)));
                 output.blocked.push((op.share, timeout));
             }
         } else if op.task == Task::Exec {
             self.run_exec(batch, position as usize, &mut output.replies);
+        } else if op.task == Task::Show {
+            call.show();
         } else {
             let counted = call.run_piece(op.key_at as usize);
             if op.task == Task::CountedPiece {
                 output.counted.push(counted);
             }
+            // A shard times its pieces together, and the first key's shard counts the call.
+            let has_first = had_first_piece || command.is_first_key(op.key_at as usize);
+            let continues =
+                later.first().is_some_and(|&next| batch.ops[next as usize].is_piece_of(op));
+            if !continues {
+                call.stop_meter(call.keys.meter.start(), has_first);
+            }
+            self.has_first_piece = has_first && continues;
         }
         if self.keys.is_logging() && self.keys.take_wrote() {
             share.wrote.store(true, Relaxed);
@@ -259,6 +278,7 @@ impl Executor {
     ) {
         let (command, output) = (op.command.expect("it was admitted"), &mut batch.written);
         self.keys.begin_batch(0, now_ms, false);
+        self.keys.meter.restart();
         output.replies.protocol = op.protocol;
         self.call(command, op.args(&batch.args), session, op.db as usize, &mut output.replies)
             .run();

@@ -30,9 +30,14 @@ pub(super) struct Transactions {
 }
 
 impl Transactions {
-    pub fn queued(&self, session: &Session) -> impl Iterator<Item = &'static Command> {
-        let commands = self.queues.get(&session.id).into_iter().flat_map(|queue| &queue.commands);
-        commands.map(|&(command, _)| command)
+    pub fn queued(&self, session: &Session) -> impl Iterator<Item = (&'static Command, Args<'_>)> {
+        self.queues.get(&session.id).into_iter().flat_map(|queue| {
+            let mut end = 0;
+            queue.commands.iter().map(move |&(command, count)| {
+                end += count as usize;
+                (command, queue.args.args(end - count as usize..end))
+            })
+        })
     }
 }
 
@@ -126,8 +131,7 @@ impl Worker {
                 return Planned { commands: 0, holds: false };
             }
             (Some(Control::Watch), true) => {
-                let error = Error::fixed("ERR WATCH inside MULTI is not allowed");
-                self.open.write(|reply| reply.error(&error));
+                self.fail(session, op, &Error::fixed("ERR WATCH inside MULTI is not allowed"));
                 return Planned::ONE;
             }
             (Some(Control::Watch), false) => {
@@ -191,18 +195,18 @@ impl Worker {
         refusal: &Error,
     ) {
         if command.is_some_and(|command| command.control == Some(Control::Exec)) {
-            return self.abort(session, &aborted_by(refusal));
+            self.abort(session);
+            return self.reject(command, &aborted_by(refusal));
         }
         if session.flags().contains(SessionFlags::MULTI) {
             self.transactions.queue(session).spoiled = true;
         }
-        self.open.write(|reply| reply.error(refusal));
+        self.reject(command, refusal);
     }
 
-    fn abort(&mut self, session: &Session, error: &Error) {
+    fn abort(&mut self, session: &Session) {
         session.set_flags(SessionFlags::MULTI, false);
         self.discard(session);
-        self.open.write(|reply| reply.error(error));
     }
 
     fn plan_exec(&mut self, session: &Arc<Session>, exec: Op) -> Planned {
@@ -213,7 +217,8 @@ impl Worker {
         let refusal = checked.find_map(|(command, _)| self.executor.refusal(command));
         let mut planned = Planned::ONE;
         if let Some(error) = refusal.as_ref().map(aborted_by).or(queue.spoiled.then_some(SPOILED)) {
-            self.abort(session, &error);
+            self.abort(session);
+            self.fail(session, exec, &error);
         } else {
             session.set_flags(SessionFlags::MULTI, false);
             planned.commands += queue.commands.len() as u64;
@@ -226,6 +231,8 @@ impl Worker {
                 self.plan_apart(session, exec, &queue);
             }
             self.open.commit(first_op);
+            self.executor.keys.meter.count(exec.command.expect("it was admitted").id);
+            self.show(session, exec);
         }
         self.transactions.recycle(queue);
         planned
@@ -237,7 +244,7 @@ impl Worker {
         for op in queue.ops(&mut self.open, exec) {
             let (command, args) = (op.command.expect("it was admitted"), op.args(&self.open.args));
             match self.engine.access_refusal(session, command, args, Via::Exec) {
-                Some(refusal) => self.open.write(|reply| reply.error(&refusal)),
+                Some(refusal) => self.reject(Some(command), &refusal),
                 None => _ = self.plan(session, op, &mut Vec::new()),
             }
         }
@@ -288,6 +295,7 @@ impl Executor {
             let command = op.command.expect("it was admitted");
             let args = op.args(&batch.args);
             if let Some(refusal) = self.engine.access_refusal(session, command, args, Via::Exec) {
+                self.keys.meter.reject(Some(command.id), &refusal);
                 reply.error(&refusal);
                 continue;
             }

@@ -4,18 +4,20 @@
 use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Edit, Entry, Event, Keyspace, Round, Shard, Slot, Stored};
 use crate::config::{Config, EventClasses};
 use crate::pubsub::{Hub, Mail};
 use crate::resp::{ArgStore, Args};
-use crate::session::{Session, Topic};
+use crate::session::{Session, SessionFlags, Topic};
 use crate::value::Type;
 
 #[derive(Default)]
 pub(super) struct Listeners {
     /// Whether events are noted: the one test that a change pays for when nobody listens.
     active: bool,
+    is_monitored: bool,
     classes: EventClasses,
     pub max_tracked_keys: usize,
     /// The client whose command is running, and the one whose reads are to be remembered.
@@ -110,16 +112,19 @@ impl Keyspace {
             self.shards_mut().for_each(|shard| shard.hub = Some(Arc::clone(&shared)));
         }
         self.review_listeners();
+        self.meter.all.is_monitored.store(self.is_monitored(), Relaxed);
         result
     }
 
-    /// Ends a client's subscriptions and tracking. If it has any, the caller holds every shard.
+    /// Ends a client's subscriptions, tracking and monitoring. If it has any, the caller holds every shard.
     pub fn forget_listener(&mut self, session: &Session) {
         if session.is_listening() {
             self.edit_hub(|hub| {
                 hub.channels.forget(session);
                 hub.trackers.forget(session);
+                hub.monitors.retain(|monitor| monitor.id != session.id);
             });
+            session.set_flags(SessionFlags::MONITOR, false);
         }
     }
 
@@ -135,6 +140,17 @@ impl Keyspace {
         let notifying = !self.round.listeners.classes.is_empty();
         self.round.listeners.active =
             self.hub().is_some_and(|hub| notifying || !hub.trackers.is_empty());
+        self.round.listeners.is_monitored = self.hub().is_some_and(|hub| !hub.monitors.is_empty());
+    }
+
+    #[inline]
+    pub fn is_monitored(&self) -> bool {
+        self.round.listeners.is_monitored
+    }
+
+    /// Sends the monitors a line, if any shard is at hand.
+    pub fn show_monitors(&mut self, line: impl FnOnce() -> String) {
+        hub_of(&self.shards).inspect(|hub| hub.show_monitors(&line(), self.round.mail()));
     }
 
     /// Says whose command runs next, if anyone's.

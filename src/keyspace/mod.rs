@@ -32,12 +32,14 @@ pub use table::{Bin, Entry, Stored, Table};
 use crate::pubsub::Mail;
 use crate::resp::Error;
 use crate::session::{Letter, Notice, Session, Turn};
+use crate::stats::Meter;
 use crate::value::{Key, Str};
 
 pub struct Keyspace {
     /// By id. Only the shards that the running commands need are here.
     shards: Box<[Option<Box<Shard>>]>,
     round: Round,
+    pub meter: Meter,
 }
 
 /// The running command's circumstances, and what it leaves for the engine to do.
@@ -79,7 +81,11 @@ impl Round {
 
 impl Keyspace {
     pub fn new(shards: usize) -> Self {
-        Self { shards: (0..shards).map(|_| None).collect(), round: Round::default() }
+        Self::with_meter(shards, Meter::default())
+    }
+
+    pub fn with_meter(shards: usize, meter: Meter) -> Self {
+        Self { shards: (0..shards).map(|_| None).collect(), round: Round::default(), meter }
     }
 
     pub fn attach(&mut self, shard: Box<Shard>) {

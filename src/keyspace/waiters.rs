@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::{Keyspace, Shard};
-use crate::resp::Reply;
+use crate::resp::{Error, Reply};
 use crate::session::{Notice, Session, Turn, Wait};
 use crate::value::Key;
 
@@ -58,7 +58,20 @@ impl Keyspace {
 
     /// Ends a client's wait with this reply. Returns false if it was not waiting.
     pub fn unblock(&mut self, session: &Arc<Session>, reply: Reply) -> bool {
-        let Some(wait) = session.wait().take() else { return false };
+        let Some(command) = session.wait().as_ref().map(|wait| wait.command) else { return false };
+        if !reply.is_empty() {
+            self.meter.count(command);
+        }
+        if let [b'-', text @ ..] = reply.since(0) {
+            self.meter.fail(command, &Error::new(text));
+        }
+        self.release(session, reply);
+        true
+    }
+
+    /// Like `unblock`, for a waiting command that is in the statistics already.
+    pub fn release(&mut self, session: &Arc<Session>, reply: Reply) {
+        let wait = session.wait().take().expect("the client is waiting");
         for key in wait.args.args(wait.keys.clone()).iter() {
             let waiters = &mut self.waiters(wait.db, key).0;
             if let Some(queue) = waiters.get_mut(key) {
@@ -70,7 +83,6 @@ impl Keyspace {
             }
         }
         self.post(session, Notice::Unblocked(reply));
-        true
     }
 
     /// Whether it is worth going through the waiters of a key that is gone.

@@ -97,18 +97,18 @@ impl Cache {
         usage.script_memory = self.interpreter.memory();
     }
 
+    pub fn flags_of(&self, digest: &[u8]) -> Option<Flags> {
+        let digest = parse_digest(digest)?;
+        let passing = || self.passing.get(&digest).map(|(program, _)| program);
+        Some(self.loaded.get(&digest).or_else(passing)?.flags)
+    }
+
     fn contains(&self, digest: &Digest) -> bool {
         self.loaded.contains_key(digest) || self.passing.contains_key(digest)
     }
 
     fn compile(&mut self, digest: &Digest, source: &[u8]) -> Result<Program, Error> {
-        let (flags, body) = if source.starts_with(b"#!") {
-            let (line, body) =
-                split_shebang(source).ok_or(Error::fixed("ERR Invalid script shebang"))?;
-            (shebang_flags(line)?, body)
-        } else {
-            (Flags::UNDECLARED, source)
-        };
+        let (flags, body) = declaration(source)?;
         Ok(Program { name: digest[..].into(), code: self.interpreter.compile(body)?, flags })
     }
 
@@ -129,6 +129,15 @@ fn parse_digest(text: &[u8]) -> Option<Digest> {
     let mut digest = Digest::try_from(text).ok()?;
     digest.make_ascii_lowercase();
     Some(digest)
+}
+
+/// What a script declares, and the rest of it.
+pub fn declaration(source: &[u8]) -> Result<(Flags, &[u8]), Error> {
+    if !source.starts_with(b"#!") {
+        return Ok((Flags::UNDECLARED, source));
+    }
+    let (line, body) = split_shebang(source).ok_or(Error::fixed("ERR Invalid script shebang"))?;
+    Ok((shebang_flags(line)?, body))
 }
 
 fn shebang_flags(line: &[u8]) -> Result<Flags, Error> {

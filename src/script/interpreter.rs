@@ -120,6 +120,8 @@ impl Interpreter {
             }
         }
         let arguments = lua.top() - FIXED_SLOTS - 1;
+        call.keys.meter.take_last_error();
+        let (mark, id) = (call.reply.mark(), call.command.id);
         let mut run = Run::new(self.kind, program, read_only, call, &mut self.scratch);
         let succeeded = self.state.run(&mut Task::Run(&mut run), arguments, ERROR_HANDLER).is_ok();
         let (lua, ending) = (self.state.lua(), run.finish());
@@ -130,7 +132,17 @@ impl Interpreter {
             Err(Error::new([before_nul(&text), &ending.error_position].concat()))
         };
         self.tidy();
-        outcome
+        // An error that comes from one of the script's commands has been counted once already.
+        let counted = call.keys.meter.take_last_error().filter(|_| !succeeded);
+        match (outcome, counted) {
+            (Err(error), Some(counted)) if error.text().starts_with(counted.text()) => {
+                call.keys.meter.count_failure(id);
+                call.reply.truncate(mark);
+                call.reply.error(&error);
+                Ok(())
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     fn tidy(&mut self) {

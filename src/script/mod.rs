@@ -23,7 +23,7 @@ pub use run::ALLOW_TEST_COMMANDS;
 use running::Kind;
 use sha1::{Digest as _, Sha1};
 
-use crate::command::{self, Call, Outcome, ScriptCommand};
+use crate::command::{self, Call, Command, Outcome, ScriptCommand};
 use crate::memory;
 use crate::resp::{Args, Error};
 use crate::sync::lock;
@@ -146,6 +146,17 @@ impl Scripts {
             libraries.measure(&mut usage);
         }
         *usage
+    }
+
+    /// See `Host::script_flags`. It gives up rather than wait for a running script.
+    pub fn declared_flags(&self, command: &Command, args: Args) -> Option<command::Flags> {
+        let declared = match command.name {
+            "eval" => eval::declaration(args.at(1)).ok()?.0,
+            "evalsha" => self.cache.try_lock().ok()?.flags_of(args.at(1))?,
+            "fcall" => self.libraries.try_lock().ok()?.flags_of(args.at(1))?,
+            _ => return None,
+        };
+        (!declared.contains(Flags::UNDECLARED)).then(|| declared.as_command(command.flags))
     }
 
     pub fn reset_stats(&self) {

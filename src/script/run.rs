@@ -146,10 +146,11 @@ impl<'r, 'c> Run<'r, 'c> {
     /// Runs the command in `scratch.args`, whose reply goes to `scratch.reply`.
     #[inline]
     pub fn call(&mut self) -> Result<(), Error> {
-        let command = self.admit()?;
+        let command = self.admit().inspect_err(|refusal| self.count_refusal(refusal))?;
         let Scratch { args, reply, selector } = &mut *self.scratch;
         let Call { keys, config, session, host, .. } = &mut *self.caller;
         reply.clear();
+        keys.meter.restart();
         let mut call = Call {
             command,
             args: args.all(),
@@ -178,6 +179,12 @@ impl<'r, 'c> Run<'r, 'c> {
         Ok(())
     }
 
+    #[cold]
+    fn count_refusal(&mut self, refusal: &Error) {
+        let command = table::identify(self.scratch.args.all()).ok();
+        self.caller.keys.meter.reject(command.map(|command| command.id), refusal);
+    }
+
     #[inline]
     fn admit(&mut self) -> Result<&'static Command, Error> {
         let args = self.scratch.args.all();
@@ -194,9 +201,7 @@ impl<'r, 'c> Run<'r, 'c> {
             return Err(refusal);
         }
         let writes = command.flags.contains(command::Flags::WRITE);
-        // These reach replicas, though they are not write commands.
-        if self.read_only && (writes || matches!(command.name, "publish" | "spublish" | "pfcount"))
-        {
+        if self.read_only && command.may_replicate() {
             return Err(Error::fixed("ERR Write commands are not allowed from read-only scripts."));
         }
         // A script that has written must be let finish.

@@ -60,7 +60,7 @@ impl SessionFlags {
         .union(Self::NO_LOOP)
         .union(Self::CACHING)
         .union(Self::BROKEN_REDIRECT);
-    const LISTENING: Self = Self::SUBSCRIBED.union(Self::TRACKING);
+    const LISTENING: Self = Self::SUBSCRIBED.union(Self::TRACKING).union(Self::MONITOR);
     /// Each of the connection's commands needs treatment of its own.
     pub const ONE_BY_ONE: Self = Self::LISTENING
         .union(Self::REPLIES_OFF)
@@ -244,7 +244,7 @@ impl Session {
         self.flags().contains(SessionFlags::SUBSCRIBED)
     }
 
-    /// Whether it subscribes or tracks.
+    /// Whether it subscribes, tracks or monitors.
     #[inline]
     pub fn is_listening(&self) -> bool {
         self.flags().intersects(SessionFlags::LISTENING)
@@ -288,6 +288,8 @@ pub struct Turn {
 
 /// A blocked command, which is run again when one of its keys holds the wanted type.
 pub struct Wait {
+    /// The command's id.
+    pub command: usize,
     pub args: ArgStore,
     /// The arguments that name the keys waited for.
     pub keys: Range<usize>,

@@ -73,6 +73,10 @@ impl Libraries {
         self.interpreter.run(&function.program, key_count(count, call.args)?, read_only, call)
     }
 
+    pub fn flags_of(&self, name: &[u8]) -> Option<super::Flags> {
+        Some(self.functions.get(&name.to_ascii_lowercase())?.program.flags)
+    }
+
     pub fn measure(&mut self, usage: &mut Usage) {
         (usage.libraries, usage.functions) = (self.by_name.len(), self.functions.len());
         usage.function_memory = self.interpreter.memory();

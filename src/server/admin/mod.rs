@@ -69,6 +69,10 @@ impl Host for Server {
         self.engine.refusal(command, flags, config).filter(|refusal| *refusal != Error::LOADING)
     }
 
+    fn script_flags(&self, command: &Command, args: Args) -> Option<Flags> {
+        self.scripts.declared_flags(command, args)
+    }
+
     fn flushed_all(&self, keys: &mut Keyspace) {
         self.persistence.after_flush_all(keys);
     }
@@ -106,7 +110,7 @@ fn reset_stats(server: &Server, call: &mut Call) -> Outcome {
     memory::reset_stats(server);
     network::reset_stats(server);
     replication::reset_stats(server);
-    server.engine.reset_stats();
+    server.engine.statistics.reset();
     server.persistence.saves().count = 0;
     server.persistence.aof.state().rewrites.count = 0;
     server.scripts.reset_stats();

@@ -1,20 +1,22 @@
 //! INFO, with Redis's section and field names. What is not measured is left out.
 
+mod commands;
+mod persistence;
+mod shards;
+
 use std::fmt::Display;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, SystemTime};
-use std::{env, fs, process};
+use std::time::{Duration, Instant, SystemTime};
+use std::{env, process};
 
 use crate::REDIS_VERSION;
 use crate::command::{Call, Outcome};
 use crate::config::Config;
 use crate::keyspace::{Keyspace, Shard, Stats};
-use crate::persist::load::Progress;
 use crate::pubsub::Hub;
 use crate::server::{CoreState, Server};
 use crate::session::Topic;
-use crate::sync::lock;
 
 type Section = (&'static str, fn(&mut Report));
 
@@ -22,43 +24,87 @@ const SECTIONS: &[Section] = &[
     ("Server", server),
     ("Clients", super::network::describe_clients),
     ("Memory", super::memory::describe),
-    ("Persistence", persistence),
+    ("Persistence", persistence::describe),
     ("Stats", stats),
     ("Replication", super::replication::describe),
     ("CPU", cpu),
     ("Modules", |_| ()),
-    ("Shards", shards),
+    ("Shards", shards::describe),
+    ("Commandstats", commands::calls),
+    ("Errorstats", commands::errors),
+    ("Latencystats", commands::percentiles),
     ("Cluster", |report| report.field("cluster_enabled", 0)),
     ("Keyspace", keyspace),
     ("Keysizes", super::memory::describe_sizes),
 ];
 
+/// Sections that are left out unless asked for.
+const LONG_SECTIONS: [&str; 2] = ["Commandstats", "Latencystats"];
+
+/// Sections by name, each with its fields' names and values.
+pub type Sections = Vec<(&'static str, Vec<(String, String)>)>;
+
 pub fn run(server: &Server, call: &mut Call) -> Outcome {
     let asks_for = |name: &str| (1..call.args.len()).any(|at| call.args.is(at, name));
-    let everything =
-        call.args.len() == 1 || ["default", "all", "everything"].into_iter().any(asks_for);
-    let mut report = Report { server, config: call.config, keys: call.keys, text: String::new() };
-    for (name, write) in SECTIONS.iter().filter(|(name, _)| everything || asks_for(name)) {
-        let gap = if report.text.is_empty() { "" } else { "\r\n" };
-        report.text += &format!("{gap}# {name}\r\n");
-        write(&mut report);
+    let (usual, all) =
+        (call.args.len() == 1 || asks_for("default"), asks_for("all") || asks_for("everything"));
+    let is_wanted = |name: &str| all || asks_for(name) || usual && !LONG_SECTIONS.contains(&name);
+    let mut lines = Vec::new();
+    for (name, fields) in gather(server, call.keys, call.config, is_wanted) {
+        lines.push(format!("# {name}"));
+        // A path or an error's code may hold a line break.
+        let line = |(name, value)| format!("{name}:{value}").replace(['\r', '\n'], " ");
+        lines.extend(fields.into_iter().map(line).chain([String::new()]));
     }
-    call.reply.verbatim(report.text);
+    call.reply.verbatim(lines.join("\r\n"));
     Ok(())
+}
+
+/// Every section. The caller holds every shard.
+pub fn collect(server: &Server, keys: &Keyspace, config: &Config) -> Sections {
+    gather(server, keys, config, |_| true)
+}
+
+fn gather(
+    server: &Server,
+    keys: &Keyspace,
+    config: &Config,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Sections {
+    let section = |&(name, write): &Section| {
+        let mut report = Report { server, config, keys, fields: Vec::new() };
+        write(&mut report);
+        (name, report.fields)
+    };
+    SECTIONS.iter().filter(|(name, _)| is_wanted(name)).map(section).collect()
+}
+
+impl Server {
+    /// Runs ten times a second.
+    pub fn sample_rates(&self) {
+        let (statistics, now) = (&self.engine.statistics, Instant::now());
+        let calls = statistics.calls();
+        let mut rates = statistics.rates();
+        rates.sample("calls", now, calls);
+        rates.sample("input", now, self.core_total(|core| &core.bytes_in));
+        rates.sample("output", now, self.core_total(|core| &core.bytes_out));
+    }
+
+    fn core_total(&self, figure: fn(&CoreState) -> &AtomicU64) -> u64 {
+        self.cores.iter().map(|core| figure(core).load(Relaxed)).sum()
+    }
 }
 
 pub struct Report<'a> {
     pub server: &'a Server,
     pub config: &'a Config,
     pub keys: &'a Keyspace,
-    text: String,
+    fields: Vec<(String, String)>,
 }
 
 impl Report<'_> {
     pub fn field(&mut self, name: impl Display, value: impl Display) {
-        // A path may hold a line break.
-        self.text += &format!("{name}:{value}").replace(['\r', '\n'], " ");
-        self.text += "\r\n";
+        self.fields.push((name.to_string(), value.to_string()));
     }
 
     pub fn bytes(&mut self, name: &str, bytes: usize) {
@@ -79,8 +125,7 @@ impl Report<'_> {
     }
 
     pub fn core_total(&mut self, name: &str, figure: fn(&CoreState) -> &AtomicU64) {
-        let figures = self.server.cores.iter().map(|core| figure(core).load(Relaxed));
-        self.field(name, figures.sum::<u64>());
+        self.field(name, self.server.core_total(figure));
     }
 }
 
@@ -115,49 +160,11 @@ fn server(report: &mut Report) {
     );
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / (24 * 3600));
+    report.field("hz", Duration::from_secs(1).div_duration_f64(crate::server::core::TICK));
+    report.field("configured_hz", config.hz);
+    report.field("lru_clock", (report.keys.now_ms() / 1000) & 0xFF_FFFF);
     report.field("executable", env::current_exe().unwrap_or_default().display());
     report.field("config_file", config.config_file.clone().unwrap_or_default().display());
-}
-
-fn persistence(report: &mut Report) {
-    loading(report);
-    saving(report);
-    super::aof::describe(report);
-}
-
-fn loading(report: &mut Report) {
-    let progress = report.server.persistence.loads.progress();
-    report.field("loading", u8::from(progress.is_some()));
-    report.field("async_loading", 0);
-    let Some(Progress { started, total_bytes, loaded_bytes }) = progress else { return };
-    let left = total_bytes.saturating_sub(loaded_bytes) as f64 / loaded_bytes.max(1) as f64;
-    let eta = if loaded_bytes == 0 { 1.0 } else { started.instant.elapsed().as_secs_f64() * left };
-    report.field("loading_start_time", started.unix_ms / 1000);
-    report.field("loading_total_bytes", total_bytes);
-    report.field("loading_loaded_bytes", loaded_bytes);
-    report.field("loading_loaded_perc", percent(loaded_bytes, total_bytes));
-    report.field("loading_eta_seconds", eta as u64);
-}
-
-fn saving(report: &mut Report) {
-    let Server { persistence, engine, .. } = report.server;
-    let (done, total) = persistence.snapshots.progress().unwrap_or_default();
-    let (saves, last_load) = (persistence.saves(), persistence.loads.last());
-    let seconds = |time: Option<Duration>| time.map_or(-1, |time| time.as_secs() as i64);
-    report.field("current_fork_perc", percent(done as u64, total as u64));
-    report.field("current_save_keys_processed", done);
-    report.field("current_save_keys_total", total);
-    report.field("rdb_changes_since_last_save", saves.unsaved_changes(report.keys));
-    report.field("rdb_bgsave_in_progress", u8::from(saves.has_background()));
-    report.field("rdb_last_save_time", saves.last_save.unix_ms / 1000);
-    report
-        .field("rdb_last_bgsave_status", if engine.gate.has_save_failed() { "err" } else { "ok" });
-    report.field("rdb_last_bgsave_time_sec", seconds(saves.last_duration));
-    report.field("rdb_current_bgsave_time_sec", seconds(saves.background_time()));
-    report.field("rdb_saves", saves.count);
-    report.field("rdb_saves_consecutive_failures", saves.consecutive_failures);
-    report.field("rdb_last_load_keys_expired", last_load.expired);
-    report.field("rdb_last_load_keys_loaded", last_load.loaded);
 }
 
 pub fn percent(part: u64, whole: u64) -> String {
@@ -165,7 +172,15 @@ pub fn percent(part: u64, whole: u64) -> String {
 }
 
 fn stats(report: &mut Report) {
-    report.field("total_commands_processed", report.server.engine.commands());
+    let statistics = &report.server.engine.statistics;
+    report.field("total_commands_processed", statistics.calls());
+    let [calls, input, output] =
+        ["calls", "input", "output"].map(|it| statistics.rates().per_second(it));
+    report.field("instantaneous_ops_per_sec", calls.round());
+    report.field("instantaneous_input_kbps", format!("{:.2}", input / 1024.0));
+    report.field("instantaneous_output_kbps", format!("{:.2}", output / 1024.0));
+    report.field("total_error_replies", statistics.errors().1);
+    commands::slow_totals(report);
     report.shard_total("expired_subkeys", |stats| stats.expired_fields);
     report.shard_total("expired_subkeys_active", |stats| stats.expired_fields_active);
     report.shard_total("expired_keys", |stats| stats.expired_keys);
@@ -188,50 +203,13 @@ fn stats(report: &mut Report) {
 }
 
 fn cpu(report: &mut Report) {
-    let Ok(stat) = fs::read_to_string("/proc/self/stat") else { return };
-    // The times are the 14th and 15th fields. The second, the program's name, may hold spaces.
+    const TIMES: [&str; 4] = ["user", "sys", "user_children", "sys_children"];
+    let Ok(stat) = std::fs::read_to_string("/proc/self/stat") else { return };
+    // The times are the 14th field on. The second, the program's name, may hold spaces.
     let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11);
-    for (name, ticks) in
-        ["used_cpu_user", "used_cpu_sys"].into_iter().zip(fields.flat_map(str::parse::<f64>))
-    {
-        report
-            .field(name, format!("{:.6}", ticks / rustix::param::clock_ticks_per_second() as f64));
-    }
-}
-
-/// The share of these shards' running time that was spent on their own cores.
-fn home_percent<'a>(shards: impl IntoIterator<Item = &'a Shard>) -> String {
-    let (mut home, mut elsewhere) = (0, 0);
-    for Shard { stats, .. } in shards {
-        home += stats.home.nanoseconds;
-        elsewhere += stats.away.nanoseconds + stats.lent.nanoseconds;
-    }
-    percent(home, home + elsewhere)
-}
-
-fn shards(report: &mut Report) {
-    let Report { server, keys, .. } = *report;
-    let longest_turns = server.cores.iter().map(|core| core.longest_turn_usec.load(Relaxed));
-    report.field("shards", server.cores.len());
-    report.field("home_work_perc", home_percent(keys.shards()));
-    report.field("longest_turn_usec", longest_turns.max().unwrap_or(0));
-    for shard in keys.shards() {
-        let mut line = format!(
-            "cpu={},clients={},keys={},home_work_perc={}",
-            server.cores[shard.id].cpu,
-            lock(&server.clients).count_on(shard.id),
-            shard.tables().map(|table| table.dict().len()).sum::<usize>(),
-            home_percent([shard]),
-        );
-        let Stats { home, away, lent, .. } = shard.stats;
-        for (place, work) in [("home", home), ("away", away), ("lent", lent)] {
-            line += &format!(
-                ",{place}_ops={},{place}_usec={}",
-                work.operations,
-                work.nanoseconds / 1000
-            );
-        }
-        report.field(format!("shard{}", shard.id), line);
+    for (name, ticks) in TIMES.into_iter().zip(fields.flat_map(str::parse::<f64>)) {
+        let seconds = ticks / rustix::param::clock_ticks_per_second() as f64;
+        report.field(format!("used_cpu_{name}"), format!("{seconds:.6}"));
     }
 }
 

@@ -1,0 +1,71 @@
+//! INFO's sections on commands and errors.
+
+use std::time::Duration;
+
+use super::Report;
+use crate::command::table;
+
+fn milliseconds(time: Duration) -> String {
+    format!("{:.2}", time.as_secs_f64() * 1e3)
+}
+
+pub fn calls(report: &mut Report) {
+    for (id, totals) in report.server.engine.statistics.commands() {
+        let usec = totals.time.as_micros();
+        let mut line = format!(
+            "calls={},usec={usec},usec_per_call={:.2},rejected_calls={},failed_calls={}",
+            totals.calls,
+            totals.time.as_secs_f64() * 1e6 / totals.calls.max(1) as f64,
+            totals.rejected,
+            totals.failed,
+        );
+        if totals.slow_calls > 0 {
+            line += &format!(
+                ",slowlog_count={},slowlog_time_ms_sum={},slowlog_time_ms_max={}",
+                totals.slow_calls,
+                milliseconds(totals.slow_time),
+                milliseconds(totals.slowest),
+            );
+        }
+        // As in Redis, a command that is still blocked in its first call has no line.
+        if totals.calls + totals.rejected > 0 {
+            report.field(format!("cmdstat_{}", table::all()[id].name), line);
+        }
+    }
+}
+
+pub fn slow_totals(report: &mut Report) {
+    let commands = report.server.engine.statistics.commands();
+    let slowest = commands.values().map(|it| it.slowest).max().unwrap_or_default();
+    let time = commands.values().map(|it| it.slow_time).sum();
+    report.field("slowlog_commands_count", commands.values().map(|it| it.slow_calls).sum::<u64>());
+    report.field("slowlog_commands_time_ms_max", milliseconds(slowest));
+    report.field("slowlog_commands_time_ms_sum", milliseconds(time));
+}
+
+pub fn errors(report: &mut Report) {
+    for (code, count) in report.server.engine.statistics.errors().0 {
+        let code = String::from_utf8_lossy(&code).replace(['#', ':'], "_");
+        report.field(format!("errorstat_{code}"), format!("count={count}"));
+    }
+}
+
+pub fn percentiles(report: &mut Report) {
+    let wanted = &report.config.latency_tracking_info_percentiles.0;
+    if !report.config.latency_tracking || wanted.is_empty() {
+        return;
+    }
+    let commands = report.server.engine.statistics.commands();
+    for (&id, totals) in commands.iter().filter(|(_, totals)| totals.calls > 0) {
+        let histogram = totals.histogram();
+        let figure = |name: &String| {
+            let percentile = name.parse().expect("the setting was checked");
+            format!("p{name}={}.000", histogram.value_at_percentile(percentile))
+        };
+        let figures: Vec<_> = wanted.iter().map(figure).collect();
+        report.field(
+            format!("latency_percentiles_usec_{}", table::all()[id].name),
+            figures.join(","),
+        );
+    }
+}

@@ -1,0 +1,43 @@
+//! INFO shards.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Report, percent};
+use crate::keyspace::{Shard, Stats};
+use crate::sync::lock;
+
+/// The share of these shards' running time that was spent on their own cores.
+fn home_percent<'a>(shards: impl IntoIterator<Item = &'a Shard>) -> String {
+    let (mut home, mut elsewhere) = (0, 0);
+    for Shard { stats, .. } in shards {
+        home += stats.home.nanoseconds;
+        elsewhere += stats.away.nanoseconds + stats.lent.nanoseconds;
+    }
+    percent(home, home + elsewhere)
+}
+
+pub fn describe(report: &mut Report) {
+    let Report { server, keys, .. } = *report;
+    let longest_turns = server.cores.iter().map(|core| core.longest_turn_usec.load(Relaxed));
+    report.field("shards", server.cores.len());
+    report.field("home_work_perc", home_percent(keys.shards()));
+    report.field("longest_turn_usec", longest_turns.max().unwrap_or(0));
+    for shard in keys.shards() {
+        let mut line = format!(
+            "cpu={},clients={},keys={},home_work_perc={}",
+            server.cores[shard.id].cpu,
+            lock(&server.clients).count_on(shard.id),
+            shard.tables().map(|table| table.dict().len()).sum::<usize>(),
+            home_percent([shard]),
+        );
+        let Stats { home, away, lent, .. } = shard.stats;
+        for (place, work) in [("home", home), ("away", away), ("lent", lent)] {
+            line += &format!(
+                ",{place}_ops={},{place}_usec={}",
+                work.operations,
+                work.nanoseconds / 1000
+            );
+        }
+        report.field(format!("shard{}", shard.id), line);
+    }
+}
