@@ -56,6 +56,10 @@ pub trait Host: Send + Sync {
         None
     }
 
+    fn warden(&self) -> Option<&dyn super::acl::Warden> {
+        None
+    }
+
     /// Called by FLUSHALL, once the keys are gone.
     fn flushed_all(&self, _keys: &mut Keyspace) {}
 

@@ -108,10 +108,10 @@ fn hello(call: &mut Call) -> Outcome {
             return Err(Error::fixed("ERR Protocol version is not an integer or out of range"));
         }
     };
-    let (mut user, mut name, mut options) = (None, None, args.from(2));
+    let (mut credentials, mut name, mut options) = (None, None, args.from(2));
     while let Some(option) = options.get(0) {
         if options.is(0, "AUTH") && options.len() > 2 {
-            user = Some(options.at(1));
+            credentials = Some((options.at(1), options.at(2)));
             options = options.from(3);
         } else if options.is(0, "SETNAME") && options.len() > 1 {
             name = Some(label(options.at(1), b"Client names")?);
@@ -120,7 +120,16 @@ fn hello(call: &mut Call) -> Outcome {
             return Err(Error::quoting("ERR Syntax error in HELLO option '", option, "'"));
         }
     }
-    user.map_or(Ok(()), log_in)?;
+    if let Some((user, password)) = credentials {
+        log_in(call, Some(user), password)?;
+    }
+    if !call.session.login.is_authenticated() {
+        return Err(Error::fixed(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
+             HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \
+             select the RESP protocol version at the same time",
+        ));
+    }
     if let Some(name) = name {
         call.session.identity().name = name;
     }
@@ -134,7 +143,7 @@ fn set_protocol(call: &mut Call, protocol: Protocol) {
     call.reply.protocol = protocol;
 }
 
-fn describe_server(Call { reply, session, .. }: &mut Call) {
+fn describe_server(Call { reply, session, host, .. }: &mut Call) {
     let version = if reply.is_resp3() { 3 } else { 2 };
     reply.map(7);
     for text in ["server", "redis", "version", REDIS_VERSION, "proto"] {
@@ -143,7 +152,8 @@ fn describe_server(Call { reply, session, .. }: &mut Call) {
     reply.int(version);
     reply.bulk("id");
     reply.int(session.id as i64);
-    for text in ["mode", "standalone", "role", "master", "modules"] {
+    let role = if host.is_replica() { "replica" } else { "master" };
+    for text in ["mode", "standalone", "role", role, "modules"] {
         reply.bulk(text);
     }
     reply.array(0);
@@ -151,21 +161,16 @@ fn describe_server(Call { reply, session, .. }: &mut Call) {
 
 fn auth(call: &mut Call) -> Outcome {
     match call.args.len() {
-        2 => Err(Error::fixed(
-            "ERR AUTH <password> called without any password configured for the default user. \
-             Are you sure your configuration is correct?",
-        )),
-        3 => log_in(call.args.at(1)).map(|()| call.reply.ok()),
-        _ => Err(Error::SYNTAX),
+        2 => log_in(call, None, call.args.at(1))?,
+        3 => log_in(call, Some(call.args.at(1)), call.args.at(2))?,
+        _ => return Err(Error::SYNTAX),
     }
+    call.reply.ok();
+    Ok(())
 }
 
-/// The only user is `default`, which has no password and so takes any.
-fn log_in(user: &[u8]) -> Outcome {
-    if user != b"default" {
-        return Err(Error::fixed("WRONGPASS invalid username-password pair or user is disabled."));
-    }
-    Ok(())
+fn log_in(call: &Call, user: Option<&[u8]>, password: &[u8]) -> Outcome {
+    call.host.warden().map_or(Ok(()), |warden| warden.log_in(call, user, password))
 }
 
 fn quit(call: &mut Call) -> Outcome {
@@ -184,6 +189,9 @@ fn reset(call: &mut Call) -> Outcome {
     call.session
         .set_flags(SessionFlags::NO_TOUCH | SessionFlags::NO_EVICT | SessionFlags::MULTI, false);
     call.session.identity().name = Vec::new();
+    if let Some(warden) = call.host.warden() {
+        warden.log_out(call.session);
+    }
     call.reply.simple("RESET");
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::iter::StepBy;
 use std::ops::Range;
 
+use super::Command;
 use super::spec::named;
 use crate::resp::Args;
 use crate::text::number;
@@ -117,5 +118,38 @@ impl KeySpec {
             Find::Optional { at, is_key } => (at..at + usize::from(is_key(args)), 1),
         };
         (range.end <= args.len()).then(|| range.step_by(step))
+    }
+}
+
+impl Command {
+    /// The index of each key and what these arguments do to it, or nothing if they are malformed.
+    #[inline]
+    pub fn keys_in(&self, args: Args) -> Option<impl Iterator<Item = (usize, KeyFlags)>> {
+        let is_sound = |keys: &KeySpec| {
+            let may_be_none = !matches!(keys.find, Find::Counted { .. });
+            keys.positions(args).is_some_and(|found| may_be_none || found.len() > 0)
+        };
+        let found = self.keys.iter().flat_map(move |keys| {
+            let is_variable = keys.flags.contains(KeyFlags::VARIABLE_FLAGS);
+            let flags = if is_variable { flags_for(self, args, keys.flags) } else { keys.flags };
+            keys.positions(args).into_iter().flatten().map(move |at| (at, flags))
+        });
+        (self.sole_key.is_some() || self.keys.iter().all(is_sound)).then_some(found)
+    }
+}
+
+/// Narrows a key's declared flags, which cover every form of the command, to this form's.
+fn flags_for(command: &Command, args: Args, declared: KeyFlags) -> KeyFlags {
+    let has = |from, words: &[&str]| {
+        (from..args.len()).any(|at| words.iter().any(|word| args.is(at, word)))
+    };
+    let compares = |from| has(from, &["IFEQ", "IFNE", "IFDEQ", "IFDNE"]);
+    match command.name {
+        "set" if has(3, &["GET"]) => KeyFlags::RW | KeyFlags::ACCESS | KeyFlags::UPDATE,
+        "set" if compares(3) => KeyFlags::RW | KeyFlags::UPDATE,
+        "set" => KeyFlags::OW | KeyFlags::UPDATE,
+        "bitfield" if super::bitmap::is_read_only(args) => KeyFlags::RO | KeyFlags::ACCESS,
+        "delex" if !compares(2) => KeyFlags::RM | KeyFlags::DELETE,
+        _ => declared - KeyFlags::VARIABLE_FLAGS,
     }
 }

@@ -17,6 +17,7 @@ mod key_spec;
 mod keys;
 mod list;
 pub mod memory;
+pub mod names;
 mod observe;
 mod observed;
 mod persistence;

@@ -122,7 +122,9 @@ fn confirm(reply: &mut Reply, verb: &str, name: Option<&[u8]>, session: &Session
     });
 }
 
-fn subscribe(Call { keys, args, reply, session, command, .. }: &mut Call, topic: Topic) -> Outcome {
+fn subscribe(call: &mut Call, topic: Topic) -> Outcome {
+    call.recheck_access()?;
+    let Call { keys, args, reply, session, command, .. } = call;
     keys.edit_hub(|hub| {
         for name in args.from(1).iter() {
             hub.channels.subscribe(session, topic, name);

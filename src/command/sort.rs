@@ -148,6 +148,15 @@ impl<'a> Pattern<'a> {
     }
 }
 
+/// The keys that a pattern leads to cannot be checked beforehand.
+fn require_every_key(call: &Call, option: &str) -> Outcome {
+    if call.host.warden().is_none_or(|warden| warden.may_read_every_key(call)) {
+        return Ok(());
+    }
+    let reason = " option of SORT denied due to insufficient ACL permissions.";
+    Err(Error::quoting("ERR ", option.as_bytes(), reason))
+}
+
 struct Options<'a> {
     by: Pattern<'a>,
     /// A BY pattern that is the same for every element leaves them in their own order.
@@ -180,8 +189,14 @@ impl<'a> Options<'a> {
                 Clause::By => {
                     options.by = Pattern::parse(call.args.at(at));
                     options.sorted &= matches!(options.by, Pattern::Lookup { .. });
+                    if matches!(options.by, Pattern::Lookup { .. }) {
+                        require_every_key(call, "BY")?;
+                    }
                 }
-                Clause::Get => options.get.push(Pattern::parse(call.args.at(at))),
+                Clause::Get => {
+                    require_every_key(call, "GET")?;
+                    options.get.push(Pattern::parse(call.args.at(at)));
+                }
                 Clause::Limit => {
                     (options.offset, options.count) = (call.int(at)?, call.int(at + 1)?)
                 }

@@ -172,7 +172,8 @@ pub fn find(name: &[u8]) -> Option<&'static Command> {
 /// The command or subcommand that `args` calls, whatever its arity.
 #[inline(always)]
 pub fn identify(args: Args) -> Result<&'static Command, Error> {
-    let command = find(args.at(0)).ok_or_else(|| unknown_command(args))?;
+    let command = find(args.at(0)).or_else(|| super::names::find_renamed(args.at(0)));
+    let command = command.ok_or_else(|| unknown_command(args))?;
     if command.subcommands.is_empty() || args.len() == 1 {
         return Ok(command);
     }
@@ -196,7 +197,7 @@ fn clipped(text: &[u8], limit: usize) -> &[u8] {
 }
 
 #[cold]
-fn unknown_command(args: Args) -> Error {
+pub(super) fn unknown_command(args: Args) -> Error {
     let mut shown = Vec::new();
     for arg in args.from(1).iter() {
         if shown.len() >= QUOTE_LIMIT {

@@ -19,12 +19,7 @@ const MAX_INCLUDE_DEPTH: usize = 32;
 const COMMAND_LINE: &str = "command line";
 
 /// Directives that are not settings, with the feature that each needs.
-const UNSUPPORTED: [(&str, &str); 4] = [
-    ("loadmodule", "modules"),
-    ("rename-command", "renamed commands"),
-    ("sentinel", "Sentinel mode"),
-    ("user", "access control"),
-];
+const UNSUPPORTED: [(&str, &str); 2] = [("loadmodule", "modules"), ("sentinel", "Sentinel mode")];
 
 /// Names the place and the directive but never the value, which may be a password.
 #[derive(Debug, thiserror::Error)]
@@ -72,7 +67,14 @@ impl Config {
         let line = |row: &Setting| format!("{} {}\n", row.name, words::quote(&(row.write)(self)));
         let is_implied = |row: &&Setting| row.name == "appendonly" && !self.is_appendonly_given;
         let users = self.users.iter().map(|user| file::spell("user", user) + "\n");
-        SETTINGS.iter().filter(|row| !is_implied(row)).map(line).chain(users).collect()
+        let renames = self.renames.iter().map(|names| file::spell("rename-command", names) + "\n");
+        SETTINGS
+            .iter()
+            .filter(|row| !is_implied(row))
+            .map(line)
+            .chain(users)
+            .chain(renames)
+            .collect()
     }
 }
 
@@ -164,6 +166,11 @@ impl Loader {
         }
         if let Some((_, feature)) = UNSUPPORTED.iter().find(|(directive, _)| is(directive)) {
             return Err(fail(&format!("Skerry does not support {feature}")));
+        }
+        if is("rename-command") {
+            let names = values.to_vec().try_into().map_err(|_| fail(wrong_count(values)))?;
+            self.config.renames.push(names);
+            return Ok(());
         }
         if is("user") {
             if values.is_empty() {

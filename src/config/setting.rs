@@ -112,6 +112,8 @@ macro_rules! settings {
             pub started_in: std::path::PathBuf,
             /// The `user` lines, less that word.
             pub users: Vec<super::Line>,
+            /// The old and new names of the `rename-command` lines.
+            pub renames: Vec<[Vec<u8>; 2]>,
             $(pub $field: $type,)*
         }
 
@@ -122,6 +124,7 @@ macro_rules! settings {
                     is_appendonly_given: false,
                     started_in: std::env::current_dir().unwrap_or_default(),
                     users: Vec::new(),
+                    renames: Vec::new(),
                     $($field: Default::default(),)*
                 };
                 for setting in SETTINGS.iter() {

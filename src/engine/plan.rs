@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Worker;
 use super::batch::{Batch, NO_SHARD, Op, Share, Task};
 use super::manner::{self, Manner};
+use super::{Worker, access};
 use crate::command::{Categories, Command, Flags, Gather, Handler, Reach, table};
 use crate::resp::{Error, Parsed, Parser, Reply};
 use crate::session::{Session, SessionFlags};
@@ -198,7 +198,9 @@ impl Worker {
                 spanning.clear();
                 return Planned::ONE;
             }
-        } else if manner::concerns_listener(session, command) {
+        } else if manner::concerns_listener(session, command)
+            || access::overtakes_a_check(session, command, batch, &self.in_flight)
+        {
             batch.lent.fill(true);
             batch.ops.push(Op { shard: 0, ..op });
             return Planned { holds: true, ..Planned::ONE };

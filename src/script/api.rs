@@ -6,7 +6,7 @@ use super::run::{Run, Task};
 use super::running::Kind;
 use super::{digest, function, sandbox, to_lua};
 use crate::REDIS_VERSION;
-use crate::command::table;
+use crate::command::names;
 use crate::resp::{ArgStore, Error, Protocol};
 use crate::text::number::format_f64;
 
@@ -142,15 +142,19 @@ fn take_command(lua: Lua, args: &mut ArgStore) -> Result<(), Error> {
     Ok(())
 }
 
-/// The only user may run every command.
 fn check_access(lua: Lua) -> Returns {
     let mut args = ArgStore::default();
     take_command(lua, &mut args).map_err(|error| raise(lua, error.text()))?;
-    match table::identify(args.all()) {
-        Ok(command) if command.accepts(args.len()) => answer(lua, true),
-        Ok(_) => Err(raise(lua, "ERR Wrong number of args for redis.acl_check_cmd()")),
-        Err(_) => Err(raise(lua, "ERR Invalid command passed to redis.acl_check_cmd()")),
-    }
+    let args = args.all();
+    let command = match names::identify(args) {
+        Some(command) if command.accepts(args.len()) => command,
+        Some(_) => return Err(raise(lua, "ERR Wrong number of args for redis.acl_check_cmd()")),
+        None => return Err(raise(lua, "ERR Invalid command passed to redis.acl_check_cmd()")),
+    };
+    let is_allowed = with_run(lua, |Run { caller, .. }| {
+        Ok(caller.host.warden().is_none_or(|warden| warden.allows(caller.session, command, args)))
+    })?;
+    answer(lua, is_allowed)
 }
 
 fn error_reply(lua: Lua) -> Returns {

@@ -53,7 +53,7 @@ pub struct Run<'r, 'c> {
     kind: Kind,
     program: &'r Program,
     read_only: bool,
-    caller: &'r mut Call<'c>,
+    pub caller: &'r mut Call<'c>,
     callers_db: usize,
     is_logging: bool,
     started: Instant,

@@ -9,7 +9,7 @@ pub const fn help(name: &'static str, since: &'static str) -> Spec {
 }
 
 fn run(call: &mut Call) -> Outcome {
-    let parent = table::find(call.args.at(0)).expect("its subcommand was found");
+    let parent = table::identify(call.args.slice(0..1)).expect("its subcommand was found");
     let entries =
         parent.children().iter().map(|child| [child.own_name(), child.syntax, child.summary]);
     write_help(parent.name, entries, call.reply);

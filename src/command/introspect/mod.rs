@@ -10,7 +10,7 @@ mod syntax;
 
 pub use help::{help, write_help};
 
-use crate::command::{Call, Categories, Command, Family, Outcome, Spec, table};
+use crate::command::{Call, Categories, Command, Family, Outcome, Spec, names, table};
 use crate::resp::{Args, Error};
 use crate::text::glob;
 
@@ -57,23 +57,21 @@ const SUBCOMMANDS: &[Spec] = &[
     help("command|help", "5.0.0"),
 ];
 
-fn top_level() -> impl Iterator<Item = &'static Command> {
-    table::all().iter().filter(|command| !command.is_subcommand())
+/// Less those that `rename-command` has turned off.
+fn every() -> impl Iterator<Item = &'static Command> {
+    table::all().iter().filter(|command| !names::is_disabled(command))
 }
 
-/// Finds `name` or `parent|name`.
-fn by_full_name(name: &[u8]) -> Option<&'static Command> {
-    let mut parts = name.splitn(2, |&byte| byte == b'|');
-    let parent = table::find(parts.next()?)?;
-    parts.next().map_or(Some(parent), |child| parent.child(child))
+fn top_level() -> impl Iterator<Item = &'static Command> {
+    every().filter(|command| !command.is_subcommand())
 }
 
 /// The commands named, or all of them if none is.
-fn chosen(names: Args) -> Vec<Option<&'static Command>> {
-    if names.is_empty() {
+fn chosen(asked: Args) -> Vec<Option<&'static Command>> {
+    if asked.is_empty() {
         top_level().map(Some).collect()
     } else {
-        names.iter().map(by_full_name).collect()
+        asked.iter().map(names::find_public).collect()
     }
 }
 
@@ -101,7 +99,7 @@ fn docs(call: &mut Call) -> Outcome {
 }
 
 fn list(call: &mut Call) -> Outcome {
-    let mut commands: Vec<_> = table::all().iter().collect();
+    let mut commands: Vec<_> = every().collect();
     let filter = call.args.from(2);
     let is_by = |kind| filter.len() == 3 && filter.is(0, "FILTERBY") && filter.is(1, kind);
     if is_by("PATTERN") {

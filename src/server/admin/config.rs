@@ -14,20 +14,22 @@ pub fn rewrite(server: &Server, call: &mut Call) -> Outcome {
     let config = server.engine.config();
     let no_file = Error::fixed("ERR The server is running without a config file");
     let path = config.config_file.as_ref().ok_or(no_file)?;
-    if let Err(cause) = rewrite_file(&config, path) {
-        log::warn!("CONFIG REWRITE failed: {cause}");
-        return Err(Error::new(format!("ERR Rewriting config file: {cause}")));
+    if let Err(cause) = rewrite_file(server, &config, path) {
+        log::warn!("CONFIG REWRITE failed: {cause:#}");
+        return Err(Error::new(format!("ERR Rewriting config file: {cause:#}")));
     }
     log::info!("CONFIG REWRITE wrote {}", path.display());
     call.reply.ok();
     Ok(())
 }
 
-fn rewrite_file(config: &Config, path: &Path) -> anyhow::Result<()> {
+fn rewrite_file(server: &Server, config: &Config, path: &Path) -> anyhow::Result<()> {
     let old = match File::open(path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Vec::new(),
         file => config::read_text(file?)?,
     };
-    let text = Rewrite::new(config, &old)?.finish([]);
+    let file = Rewrite::new(config, &old)?;
+    let users = server.engine.access.users().lines_for(&file, config)?;
+    let text = file.finish(users);
     Ok(config::replace_file(path, &text, 0o777)?)
 }

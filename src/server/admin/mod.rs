@@ -73,6 +73,10 @@ impl Host for Server {
         self.scripts.declared_flags(command, args)
     }
 
+    fn warden(&self) -> Option<&dyn crate::command::acl::Warden> {
+        Some(self)
+    }
+
     fn flushed_all(&self, keys: &mut Keyspace) {
         self.persistence.after_flush_all(keys);
     }
