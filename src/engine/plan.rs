@@ -72,7 +72,12 @@ impl Worker {
                 break Fed::Enough;
             }
             let first_arg = self.open.args.len();
-            match parser.parse(input, &mut self.open.args, max_bulk) {
+            let parsed = if session.login.is_authenticated() {
+                parser.parse(input, &mut self.open.args, max_bulk)
+            } else {
+                parser.parse_as_guest(input, &mut self.open.args, max_bulk)
+            };
+            match parsed {
                 Ok(Parsed::NeedMore) => break Fed::NeedsInput,
                 Ok(Parsed::Request) if self.open.args.len() == first_arg => {}
                 Ok(Parsed::Request) if is_paused && self.must_pause(session, first_arg) => {

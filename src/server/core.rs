@@ -266,6 +266,7 @@ impl Core {
         }
         if self.index == 0 {
             self.server.persistence.tick();
+            self.server.sample_rates();
             self.accept_everywhere();
         }
         self.check_time_limits();
