@@ -117,6 +117,8 @@ pub fn measure(
         Sender::RedisBenchmark => run_redis_benchmark(lab, server, workload, data, length)?,
     };
     subscribers.finish(replies as u64, data.value_size)?;
+    // The clock of a thread that is still running lags by up to a scheduler tick.
+    std::thread::sleep(Duration::from_millis(1));
     let cpu = server.process.cpu_time()? - cpu_before;
     Ok([per_second, replies / cpu.as_secs_f64(), p50_micros, p99_micros])
 }

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use crate::lab::client::Client;
 use crate::lab::race::median;
 use crate::lab::report::{MEGABYTE, Report, side_by_side};
 use crate::lab::server::Server;
@@ -162,6 +163,8 @@ impl Pair {
         let Self { primary, replica } = self;
         primary.call("CONFIG SET maxmemory 0")?;
         sleep(2 * traffic::LONGEST_DEADLINE);
+        // This removes any key that is due, so none goes between two digests.
+        Client::connect(primary.address)?.call("SCAN 0 COUNT 1000000")?;
         let digest = primary.call("DEBUG DIGEST")?;
         replica.catch_up(primary)?;
         ensure!(replica.call("DEBUG DIGEST")? == digest, "the replica differs from the primary");
