@@ -8,14 +8,17 @@ use rustix::fs::{Access, access};
 
 use self::Writing::{InPlace, Replace};
 use super::{examine, logging};
+use crate::acl;
 use crate::config::{Config, LogLevel};
+use crate::server::listen;
 
 /// Prints warnings and a verdict. It may run beside a server that uses the same settings.
 pub fn run(mut config: Config) -> anyhow::Result<()> {
     super::enter_dir(&mut config)?;
     logging::start(&Config { loglevel: LogLevel::Warning, ..Config::default() })?;
     let cpus = examine(&mut config)?;
-    crate::server::listen::check(&config)?;
+    listen::check(&config)?;
+    acl::check_users(&config)?;
     if config.appendonly || !config.save.0.is_empty() {
         check_writable(&config.dir.join(&config.dbfilename), Replace)?;
     }

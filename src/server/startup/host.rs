@@ -16,6 +16,8 @@ const OLDEST_KERNEL: (u32, u32) = (6, 1);
 const LEAST_MEMLOCK: u64 = 512 << 10;
 /// For listeners, logs and data files.
 const SPARE_DESCRIPTORS: u64 = 32;
+/// For the metrics port's listeners and connections.
+const METRICS_DESCRIPTORS: u64 = 20;
 /// For a core's rings and wake-up events.
 const DESCRIPTORS_PER_SHARD: u64 = 8;
 
@@ -70,7 +72,8 @@ fn try_cpu(cpu: usize) -> anyhow::Result<()> {
 
 /// Raises the descriptor limit to suit `maxclients`, and returns how many clients then fit.
 pub fn make_room_for_clients(config: &Config) -> usize {
-    let reserved = SPARE_DESCRIPTORS + DESCRIPTORS_PER_SHARD * config.shards as u64;
+    let metrics = if config.metrics_port == 0 { 0 } else { METRICS_DESCRIPTORS };
+    let reserved = SPARE_DESCRIPTORS + metrics + DESCRIPTORS_PER_SHARD * config.shards as u64;
     let limit = raise_limit(Resource::Nofile, config.maxclients as u64 + reserved);
     limit.saturating_sub(reserved) as usize
 }
