@@ -1,9 +1,16 @@
 //! Redis's patterns: `*`, `?`, `[a-z]`, `[^abc]` and `\` to escape.
 
+use std::iter;
+
 /// Redis matches nothing with a pattern that has more runs of stars, not counting one at its end.
 const MAX_STAR_RUNS: usize = 1000;
+/// Backtracking may take this many steps for each byte of the pattern and the text. Past that, what
+/// follows a star is found by a search that costs more to set up but never goes back.
+const RETRY_STEPS: usize = 32;
+/// That search takes a step per byte for each 64 elements, and gives up on more than this.
+const MAX_SEARCHED_ELEMENTS: usize = 4096;
 
-/// Whether `pattern` matches all of `text`, in time at most the product of their lengths.
+/// Whether `pattern` matches all of `text`, in time proportional to the sum of their lengths.
 ///
 /// As in Redis, only the empty pattern matches empty text. Commands for which a lone `*` means
 /// "everything" test for it themselves.
@@ -22,6 +29,7 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
     }
     // Only the latest star is ever retried: it can absorb whatever an earlier one could.
     let (mut retry, mut star_runs) = (None, 0);
+    let mut steps_left = RETRY_STEPS * (pattern.len() + text.len());
     while let [byte, later @ ..] = text {
         if let [b'*', after_star @ ..] = pattern {
             if after_star.is_empty() {
@@ -32,10 +40,19 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
                 return false;
             }
             (pattern, retry) = (after_star, Some((after_star, text)));
-        } else if let Some(rest) = match_one(pattern, *byte, fold) {
+            continue;
+        }
+        let (accepted, rest) = match_one(pattern, *byte, fold);
+        if accepted {
             (pattern, text) = (rest, later);
-        } else if let Some((after_star, [_, later @ ..])) = retry {
+            continue;
+        }
+        let Some((after_star, [_, later @ ..])) = retry else { return false };
+        steps_left = steps_left.saturating_sub(after_star.len() - rest.len());
+        if steps_left > 0 {
             (pattern, text, retry) = (after_star, later, Some((after_star, later)));
+        } else if let Some(start) = search(after_star, later, fold) {
+            (pattern, text, retry) = (after_star, &later[start..], None);
         } else {
             return false;
         }
@@ -43,10 +60,41 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
     pattern.iter().all(|&byte| byte == b'*')
 }
 
-/// What follows the pattern's first element, if that element accepts `byte`.
-fn match_one(pattern: &[u8], byte: u8, fold: impl Fn(u8) -> u8) -> Option<&[u8]> {
-    let (accepted, rest) = match pattern {
-        [] => return None,
+/// Where in `text` the pattern's elements up to its next star must go, by the shift-and method.
+#[cold]
+fn search(pattern: &[u8], text: &[u8], fold: impl Fn(u8) -> u8 + Copy) -> Option<usize> {
+    let elements = iter::successors(Some(pattern), |rest| Some(match_one(rest, 0, fold).1));
+    let ends_run = |rest: &&[u8]| matches!(rest, [] | [b'*', ..]);
+    let (len, after) = elements.clone().enumerate().find(|(_, rest)| ends_run(rest))?;
+    if after.is_empty() {
+        return text.len().checked_sub(len);
+    } else if len > MAX_SEARCHED_ELEMENTS {
+        return None;
+    }
+    // For each byte, a bit for each element that accepts it.
+    let words = len.div_ceil(64);
+    let mut accepting = vec![0u64; 256 * words];
+    for (at, element) in elements.take(len).enumerate() {
+        for byte in (0..=u8::MAX).filter(|&byte| match_one(element, byte, fold).0) {
+            accepting[usize::from(byte) * words + at / 64] |= 1 << (at % 64);
+        }
+    }
+    // A bit for each number of elements that match the text up to here.
+    let mut matched = vec![0u64; words];
+    let last = text.iter().position(|&byte| {
+        let mut carry = 1;
+        for (word, accepts) in matched.iter_mut().zip(&accepting[usize::from(byte) * words..]) {
+            (*word, carry) = ((*word << 1 | carry) & accepts, *word >> 63);
+        }
+        matched[words - 1] >> ((len - 1) % 64) != 0
+    })?;
+    Some(last + 1 - len)
+}
+
+/// Whether the pattern's first element accepts `byte`, and what follows that element.
+fn match_one(pattern: &[u8], byte: u8, fold: impl Fn(u8) -> u8) -> (bool, &[u8]) {
+    match pattern {
+        [] => (false, pattern),
         [b'?', rest @ ..] => (true, rest),
         [b'[', b'^', class @ ..] => {
             let (found, rest) = search_class(class, byte, fold);
@@ -54,8 +102,7 @@ fn match_one(pattern: &[u8], byte: u8, fold: impl Fn(u8) -> u8) -> Option<&[u8]>
         }
         [b'[', class @ ..] => search_class(class, byte, fold),
         [b'\\', literal, rest @ ..] | [literal, rest @ ..] => (fold(*literal) == fold(byte), rest),
-    };
-    accepted.then_some(rest)
+    }
 }
 
 /// Whether the class holds `byte`, and what follows it. An unclosed class ends with the pattern.
@@ -113,6 +160,36 @@ mod tests {
     fn many_stars_do_not_multiply_the_work() {
         let pattern = "a*".repeat(500) + "b";
         assert!(!matches(pattern.as_bytes(), &[b'a'; 100_000]));
+    }
+
+    #[test]
+    fn near_misses_do_not_multiply_the_work() {
+        let (run, text) = ("a".repeat(500_000), "a".repeat(1_000_000) + "b");
+        let (run_of_any, class) = ("?".repeat(1000), "c".repeat(500_000));
+        for (pattern, expected) in [
+            (format!("*{run}b"), true),
+            (format!("*{run}c"), false),
+            (format!("*{run}c*"), false),
+            (format!("*{run_of_any}b*"), true),
+            (format!("*[{class}b]*"), true),
+        ] {
+            assert_eq!(matches(pattern.as_bytes(), text.as_bytes()), expected);
+        }
+    }
+
+    #[test]
+    fn the_search_finds_the_first_place() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        for _ in 0..300 {
+            let len = rng.usize(1..200);
+            let mut pick = |common, rare: &[&'static str]| {
+                if rng.usize(..len) == 0 { rare[rng.usize(..rare.len())] } else { common }
+            };
+            let run: String = (0..len).map(|_| pick("a", &["b", "?", "[^a]", r"\*"])).collect();
+            let text: String = (0..400).map(|_| pick("a", &["b", "*"])).collect();
+            let expected = text.as_bytes().windows(len).position(|it| matches(run.as_bytes(), it));
+            assert_eq!(search((run + "*").as_bytes(), text.as_bytes(), |byte| byte), expected);
+        }
     }
 
     #[test]
