@@ -1,16 +1,37 @@
 //! Turns a script's result into a reply.
 
-use std::convert::Infallible;
-
+use super::library::budget::{self, Budget};
 use super::library::{NESTING_LIMIT, before_nul};
 use super::lua::{Lua, Value, numbers};
 use crate::command::Outcome;
 use crate::resp::{Error, Protocol, Reply};
 
+/// How many bytes can be moved for the cost of writing one.
+const MOVES_PER_BYTE: usize = 32;
+
 /// Writes the value on top of the stack. The script's protocol decides what booleans mean.
 #[inline]
 pub fn write_result(lua: Lua, protocol: Protocol, reply: &mut Reply) -> Outcome {
-    Writer { lua, protocol, reply, depth_left: NESTING_LIMIT, overflowed: false }.try_write()
+    let (mark, earlier) = (reply.mark(), reply.len());
+    let (budget, moved, overflowed, is_exhausted) = Default::default();
+    let depth_left = NESTING_LIMIT;
+    let mut writer = Writer {
+        lua,
+        protocol,
+        reply,
+        depth_left,
+        overflowed,
+        budget,
+        earlier,
+        moved,
+        is_exhausted,
+    };
+    let outcome = writer.try_write();
+    if writer.is_exhausted {
+        reply.truncate(mark);
+        return Err(Error::new(format!("ERR {}", budget::EXCEEDED)));
+    }
+    outcome
 }
 
 struct Writer<'a> {
@@ -20,6 +41,11 @@ struct Writer<'a> {
     depth_left: usize,
     /// No table is opened once one was too deep, or one that holds itself twice would never end.
     overflowed: bool,
+    budget: Budget,
+    /// The bytes of other replies, and those moved up to put headers in front of them.
+    earlier: usize,
+    moved: usize,
+    is_exhausted: bool,
 }
 
 impl Writer<'_> {
@@ -30,6 +56,15 @@ impl Writer<'_> {
             self.reply.error(&error);
         }
         self.lua.set_top(below);
+        let cost = self.reply.len() - self.earlier + self.moved / MOVES_PER_BYTE;
+        self.is_exhausted |= !self.budget.allows_another(self.lua, cost);
+    }
+
+    fn insert_header(&mut self, mark: usize, write: impl FnOnce(&mut Reply)) {
+        if !self.is_exhausted {
+            self.moved += self.reply.mark() - mark;
+            self.reply.insert_at(mark, write);
+        }
     }
 
     #[inline]
@@ -90,15 +125,15 @@ impl Writer<'_> {
     /// Writes the `parts` of each pair in the table on top: -2 for its key, and -1 for its value.
     fn write_pairs(&mut self, open: fn(&mut Reply, usize), parts: &[i32]) {
         let (lua, mark, mut count) = (self.lua, self.reply.mark(), 0);
-        let Ok(()) = lua.each_pair::<Infallible>(-1, || {
+        _ = lua.each_pair(-1, || {
             for &part in parts {
                 lua.push_copy(part);
                 self.write();
             }
             count += 1;
-            Ok(())
+            if self.is_exhausted { Err(()) } else { Ok(()) }
         });
-        self.reply.insert_at(mark, |reply| open(reply, count));
+        self.insert_header(mark, |reply| open(reply, count));
     }
 
     /// An array ends at its first nil.
@@ -106,8 +141,8 @@ impl Writer<'_> {
         let (mark, mut count) = (self.reply.mark(), 0);
         loop {
             self.lua.push_item(table, count + 1);
-            if self.lua.get(-1) == Value::Nil {
-                return self.reply.insert_at(mark, |reply| reply.array(count as usize));
+            if self.lua.get(-1) == Value::Nil || self.is_exhausted {
+                return self.insert_header(mark, |reply| reply.array(count as usize));
             }
             self.write();
             count += 1;

@@ -1,6 +1,7 @@
 //! The libraries that Redis adds to Lua.
 
 mod bit;
+pub mod budget;
 mod json;
 mod msgpack;
 mod random;

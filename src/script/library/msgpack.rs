@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use super::NESTING_LIMIT;
+use super::budget::{self, Budget};
 use crate::script::lua::{Lua, Native, Raised, Returns, Value, numbers};
 
 pub const NATIVES: &[(&str, Native)] = &[
@@ -38,8 +39,8 @@ fn pack(lua: Lua) -> Returns {
     if !lua.has_room(4 * PACKING_DEPTH as i32) {
         return Err(lua.bad_argument(0, "Too many arguments for MessagePack pack."));
     }
-    let mut packer = Packer { lua, output: Vec::with_capacity(128) };
-    (1..=lua.top()).for_each(|index| packer.value(index, 0));
+    let mut packer = Packer { lua, output: Vec::with_capacity(128), budget: Budget::default() };
+    (1..=lua.top()).try_for_each(|index| packer.value(index, 0))?;
     lua.push_bytes(packer.output);
     Ok(1)
 }
@@ -47,10 +48,14 @@ fn pack(lua: Lua) -> Returns {
 struct Packer<'a> {
     lua: Lua<'a>,
     output: Vec<u8>,
+    budget: Budget,
 }
 
 impl Packer<'_> {
-    fn value(&mut self, index: i32, depth: usize) {
+    fn value(&mut self, index: i32, depth: usize) -> Result<(), Raised> {
+        if !self.budget.allows_another(self.lua, self.output.len()) {
+            return Err(self.lua.fail(budget::EXCEEDED));
+        }
         match self.lua.get(index) {
             Value::Boolean(value) => self.output.push(if value { TRUE } else { FALSE }),
             Value::Number(number) => self.number(number),
@@ -61,9 +66,10 @@ impl Packer<'_> {
                 }
                 self.output.extend_from_slice(bytes);
             }
-            Value::Table if depth < PACKING_DEPTH => self.table(index, depth + 1),
+            Value::Table if depth < PACKING_DEPTH => self.table(index, depth + 1)?,
             _ => self.output.push(NIL),
         }
+        Ok(())
     }
 
     fn number(&mut self, number: f64) {
@@ -90,7 +96,7 @@ impl Packer<'_> {
     }
 
     /// A table is an array if its keys are exactly 1 to n.
-    fn table(&mut self, table: i32, depth: usize) {
+    fn table(&mut self, table: i32, depth: usize) -> Result<(), Raised> {
         let (lua, mut count, mut greatest) = (self.lua, 0, 0);
         let Ok(()) = lua.each_pair::<Infallible>(table, || {
             let position = match lua.get(-2) {
@@ -107,19 +113,18 @@ impl Packer<'_> {
             _ => self.unsigned(wide, 2, count as u64),
         }
         let above = lua.top() + 1;
-        if is_array {
-            for position in 1..=count as i32 {
-                lua.push_item(table, position);
-                self.value(above, depth);
-                lua.pop(1);
-            }
-        } else {
-            let Ok(()) = lua.each_pair::<Infallible>(table, || {
-                self.value(above, depth);
-                self.value(above + 1, depth);
-                Ok(())
+        if !is_array {
+            return lua.each_pair(table, || {
+                self.value(above, depth)?;
+                self.value(above + 1, depth)
             });
         }
+        for position in 1..=count as i32 {
+            lua.push_item(table, position);
+            self.value(above, depth)?;
+            lua.pop(1);
+        }
+        Ok(())
     }
 }
 

@@ -86,11 +86,8 @@ impl State {
         outcome
     }
 
-    /// The bytes that the interpreter has allocated.
     pub fn memory(&mut self) -> usize {
-        // SAFETY: the state is open, and these requests only read a counter.
-        let count = |unit| unsafe { ffi::lua_gc(self.main, unit, 0) } as usize;
-        count(ffi::LUA_GCCOUNT) * 1024 + count(ffi::LUA_GCCOUNTB)
+        self.lua().memory()
     }
 
     /// Does a little collection, and restarts a collector that a script has stopped.
@@ -111,6 +108,13 @@ impl Drop for State {
 }
 
 impl<'a> Lua<'a> {
+    /// The bytes that the interpreter has allocated.
+    pub fn memory(self) -> usize {
+        // SAFETY: the state is open, and these requests only read a counter.
+        let count = |unit| unsafe { ffi::lua_gc(self.raw(), unit, 0) } as usize;
+        count(ffi::LUA_GCCOUNT) * 1024 + count(ffi::LUA_GCCOUNTB)
+    }
+
     #[inline]
     fn task_slot(self) -> &'a Cell<*mut c_void> {
         let mut shared = ptr::null_mut();

@@ -3,13 +3,15 @@
 use std::io::Write;
 
 use super::{ARRAY_MARK, OFF, ON, Setting, expect_one_argument};
+use crate::script::library::budget::{self, Budget};
 use crate::script::lua::{Lua, Raised, Returns, Value, numbers};
 use crate::script::sandbox;
 
 pub fn encode(lua: Lua) -> Returns {
     expect_one_argument(lua)?;
     let (digits, max_depth) = (Setting::Precision.get(lua) as u32, Setting::EncodeDepth.depth(lua));
-    let mut encoder = Encoder { lua, digits, max_depth, output: Vec::with_capacity(256) };
+    let (output, budget) = (Vec::with_capacity(256), Budget::default());
+    let mut encoder = Encoder { lua, digits, max_depth, output, budget };
     encoder.value(0)?;
     lua.push_bytes(encoder.output);
     Ok(1)
@@ -20,11 +22,15 @@ struct Encoder<'a> {
     digits: u32,
     max_depth: usize,
     output: Vec<u8>,
+    budget: Budget,
 }
 
 impl Encoder<'_> {
     /// Writes the value on top of the stack.
     fn value(&mut self, depth: usize) -> Result<(), Raised> {
+        if !self.budget.allows_another(self.lua, self.output.len()) {
+            return Err(self.lua.fail(budget::EXCEEDED));
+        }
         match self.lua.get(-1) {
             Value::String(bytes) => self.string(bytes),
             Value::Number(number) => self.number(number)?,
