@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use pkcs8::EncryptedPrivateKeyInfoRef;
@@ -11,7 +10,7 @@ use rustls::RootCertStore;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::sign::CertifiedKey;
 
 use crate::config::Config;
 
@@ -19,19 +18,13 @@ const ENCRYPTED_BEGIN: &str = "-----BEGIN ENCRYPTED PRIVATE KEY-----";
 const ENCRYPTED_END: &str = "-----END ENCRYPTED PRIVATE KEY-----";
 const CONVERT: &str = "convert it with `openssl pkcs8 -topk8 -v2 aes-256-cbc`";
 
-pub fn server_identity(
-    config: &Config,
-    provider: &CryptoProvider,
-) -> anyhow::Result<Arc<SingleCertAndKey>> {
+pub fn server_identity(config: &Config, provider: &CryptoProvider) -> anyhow::Result<CertifiedKey> {
     let Config { tls_cert_file, tls_key_file, tls_key_file_pass, .. } = config;
     identity("tls", tls_cert_file, tls_key_file, tls_key_file_pass, provider)
 }
 
 /// The server's own serves as a client's too, unless another is set.
-pub fn client_identity(
-    config: &Config,
-    provider: &CryptoProvider,
-) -> anyhow::Result<Arc<SingleCertAndKey>> {
+pub fn client_identity(config: &Config, provider: &CryptoProvider) -> anyhow::Result<CertifiedKey> {
     let Config { tls_client_cert_file, tls_client_key_file, tls_client_key_file_pass, .. } = config;
     if !is_set(tls_client_cert_file) {
         return server_identity(config, provider);
@@ -86,14 +79,14 @@ fn identity(
     key_file: &Path,
     password: &[u8],
     provider: &CryptoProvider,
-) -> anyhow::Result<Arc<SingleCertAndKey>> {
+) -> anyhow::Result<CertifiedKey> {
     let chain = load(&format!("{prefix}-cert-file"), cert_file, certificates)?;
     let key = load(&format!("{prefix}-key-file"), key_file, |text| {
         Ok(provider.key_provider.load_private_key(private_key(text, password)?)?)
     })?;
     let identity = CertifiedKey::new(chain, key);
     match identity.keys_match() {
-        Ok(()) => Ok(Arc::new(identity.into())),
+        Ok(()) => Ok(identity),
         Err(rustls::Error::InconsistentKeys(_)) => {
             bail!("{prefix}-key-file is not the key of the first certificate in {prefix}-cert-file")
         }

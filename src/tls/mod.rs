@@ -10,6 +10,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
+use rustls::sign::SingleCertAndKey;
 use rustls::{ClientConfig, ClientConnection, ServerConfig};
 pub use suites::default_provider;
 use x509_cert::Certificate;
@@ -18,7 +19,14 @@ use x509_cert::der::Decode;
 use crate::config::Config;
 
 /// What `tls-port` serves.
-pub fn server_config(config: &Config) -> anyhow::Result<Arc<ServerConfig>> {
+#[derive(Clone)]
+pub struct Serving {
+    pub config: Arc<ServerConfig>,
+    /// The Unix time at which its certificate expires.
+    pub expiry: Option<u64>,
+}
+
+pub fn serving(config: &Config) -> anyhow::Result<Serving> {
     let provider = suites::provider(config)?;
     let verifier = if config.tls_auth_clients == "no" {
         WebPkiClientVerifier::no_client_auth()
@@ -32,17 +40,18 @@ pub fn server_config(config: &Config) -> anyhow::Result<Arc<ServerConfig>> {
             .build()?
     };
     let identity = files::server_identity(config, &provider)?;
+    let expiry = expiry(&identity.cert[0]);
     let mut server = ServerConfig::builder_with_provider(provider)
         .with_protocol_versions(&suites::versions(config)?)?
         .with_client_cert_verifier(verifier)
-        .with_cert_resolver(identity);
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
     server.ignore_client_order = config.tls_prefer_server_ciphers;
     server.session_storage = if config.tls_session_caching {
         Arc::new(sessions::Cache::new(config))
     } else {
         Arc::new(NoServerSessionStorage {})
     };
-    Ok(Arc::new(server))
+    Ok(Serving { config: Arc::new(server), expiry })
 }
 
 /// What a replica presents to its primary, and asks of it.
@@ -54,7 +63,7 @@ pub fn client_config(config: &Config) -> anyhow::Result<Arc<ClientConfig>> {
         .with_protocol_versions(&suites::versions(config)?)?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_client_cert_resolver(identity);
+        .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
     Ok(Arc::new(client))
 }
 
@@ -62,6 +71,11 @@ pub fn client_config(config: &Config) -> anyhow::Result<Arc<ClientConfig>> {
 pub fn client_session(config: &Config, host: &str) -> anyhow::Result<ClientConnection> {
     let name = ServerName::try_from(host).with_context(|| format!("{host:?} is no host name"))?;
     Ok(ClientConnection::new(client_config(config)?, name.to_owned())?)
+}
+
+fn expiry(certificate: &CertificateDer) -> Option<u64> {
+    let certificate = Certificate::from_der(certificate).ok()?;
+    Some(certificate.tbs_certificate().validity().not_after.to_unix_duration().as_secs())
 }
 
 /// The CN of a certificate's subject.

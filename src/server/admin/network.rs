@@ -93,6 +93,11 @@ pub fn describe_stats(report: &mut Report) {
     report.core_total("eventloop_cycles", |core| &core.turns);
     let turns = report.server.cores.iter().map(|core| core.turn_nsec.load(Relaxed) / 1000);
     report.field("eventloop_duration_sum", turns.sum::<u64>());
+    if let Some(expiry) = report.server.listeners.certificate_expiry()
+        && report.config.tls_port != 0
+    {
+        report.field("tls_certificate_expiry_time", expiry);
+    }
     report.counter("evicted_clients", &counters.evicted_clients);
     report.counter("rejected_connections", &counters.rejected_connections);
     report

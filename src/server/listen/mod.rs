@@ -9,14 +9,14 @@ use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, ensure};
-use rustls::{ServerConfig, ServerConnection};
+use rustls::ServerConnection;
 use socket2::Socket;
 
 use super::core::Core;
 use super::tls::Tls;
 use crate::config::Config;
 use crate::sync::lock;
-use crate::tls;
+use crate::tls::{self, Serving};
 
 const NOWHERE: &str = "nowhere to listen: set port and bind, or tls-port, or unixsocket";
 
@@ -37,7 +37,7 @@ impl Listener {
 #[derive(Default)]
 pub struct Listeners {
     open: Mutex<Vec<Arc<Listener>>>,
-    tls: Mutex<Option<Arc<ServerConfig>>>,
+    tls: Mutex<Option<Serving>>,
 }
 
 /// The listeners that a core has an accept on, by descriptor.
@@ -60,10 +60,14 @@ impl Listeners {
 
     /// Gives new connections this configuration. One already being accepted still needs the last,
     /// so none never replaces it.
-    pub fn set_tls(&self, config: Option<Arc<ServerConfig>>) {
-        if config.is_some() {
-            *lock(&self.tls) = config;
+    pub fn set_tls(&self, serving: Option<Serving>) {
+        if serving.is_some() {
+            *lock(&self.tls) = serving;
         }
+    }
+
+    pub fn certificate_expiry(&self) -> Option<u64> {
+        lock(&self.tls).as_ref()?.expiry
     }
 
     /// Listens where `bind`, `port` and `tls-port` say, or else goes on as before.
@@ -106,7 +110,7 @@ impl Listeners {
     }
 
     fn start_session(&self) -> io::Result<Box<Tls>> {
-        let config = lock(&self.tls).clone().ok_or(io::ErrorKind::NotFound)?;
+        let Serving { config, .. } = lock(&self.tls).clone().ok_or(io::ErrorKind::NotFound)?;
         ServerConnection::new(config).map(Tls::new).map_err(io::Error::other)
     }
 }
@@ -122,11 +126,11 @@ pub fn check(config: &Config) -> anyhow::Result<()> {
 }
 
 /// Reads and checks the files of every use of TLS that is on, and returns what `tls-port` serves.
-pub fn load_tls(config: &Config) -> anyhow::Result<Option<Arc<ServerConfig>>> {
+pub fn load_tls(config: &Config) -> anyhow::Result<Option<Serving>> {
     if config.tls_replication {
         tls::client_config(config)?;
     }
-    (config.tls_port != 0).then(|| tls::server_config(config)).transpose()
+    (config.tls_port != 0).then(|| tls::serving(config)).transpose()
 }
 
 impl Core {
