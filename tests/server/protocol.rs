@@ -2,8 +2,9 @@
 
 use std::net::{Ipv6Addr, TcpListener};
 use std::time::Duration;
-use std::{fs, thread};
+use std::thread;
 
+use crate::limits::resident_bytes;
 use crate::support::{Client, Launch, Reply, Server, at_each_shard_count, encode, wait_until};
 
 /// Both request forms, empty requests, and a value that looks like framing.
@@ -84,11 +85,6 @@ fn a_web_request_cannot_smuggle_commands() {
         assert_eq!(client.read_to_end(), Vec::<Reply>::new());
     }
     assert_eq!(server.connect().call("DBSIZE"), ":0");
-}
-
-fn resident_bytes(server: &Server) -> u64 {
-    let pages = fs::read_to_string(format!("/proc/{}/statm", server.pid())).unwrap();
-    pages.split(' ').nth(1).unwrap().parse::<u64>().unwrap() * rustix::param::page_size() as u64
 }
 
 #[test]

@@ -125,6 +125,7 @@ fn setting_a_path_again_loads_a_renewed_certificate_and_a_bad_one_changes_nothin
     };
     let (mut earlier, first) = (setup.connect(), shown());
     earlier.call("PING");
+    assert!(setup.server.connect().info_number("tls_certificate_expiry_time") > 4_000_000_000);
     setup.authority.issue("server");
     assert_eq!(shown(), first);
     setup.set(&format!("tls-cert-file {}", setup.authority.path("server.crt")));
@@ -268,4 +269,15 @@ fn bind_changes_live_and_frees_the_old_descriptors() {
     assert!(plain(server.port()).is_err());
     assert_eq!(Client::try_tcp(("127.0.0.2", server.port())).unwrap().call("PING"), "+PONG");
     wait_until("the old listener is closed", || descriptors() <= before);
+}
+
+#[test]
+fn a_certificates_name_logs_its_client_in_only_if_asked() {
+    let setup = Setup::start(2, &[]);
+    setup.server.connect().run(["ACL SETUSER app on >secret +@all"]);
+    let user = |name| setup.connect_as(Some((&setup.authority, name))).call("ACL WHOAMI");
+    assert_eq!(user("app").text(), "default");
+    setup.set("tls-auth-clients-user CN");
+    assert_eq!(user("app").text(), "app");
+    assert_eq!(user("unknown").text(), "default");
 }
