@@ -6,7 +6,9 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 
 use super::memory::SETTLING;
+use crate::lab::client::Client;
 use crate::lab::data::{Dataset, EXPIRING_STRINGS, STRINGS, dataset};
+use crate::lab::race::median;
 use crate::lab::report::Report;
 use crate::lab::server::Server;
 use crate::lab::{Lab, Product};
@@ -25,6 +27,7 @@ pub const CHECKS: &[(&str, Check)] = &[
     ("bounds/expiry", active_expiry),
     ("bounds/idle-cpu", idle_cpu),
     ("bounds/idle-connections", idle_connections),
+    ("bounds/wake", wake_up),
 ];
 
 pub fn check(lab: &Lab, report: &mut Report) -> Result<()> {
@@ -73,6 +76,24 @@ fn active_expiry(server: &Server) -> Result<Finding> {
         figure: format!("{percent:.1}% of due keys gone in {GRACE:?}"),
         target: format!("{LEAST_PERCENT}%"),
         met: percent >= LEAST_PERCENT,
+    })
+}
+
+/// A server under steady load never sleeps deeply, so no speed case would show a slow wake-up.
+fn wake_up(server: &Server) -> Result<Finding> {
+    const QUIET: Duration = Duration::from_millis(130);
+    const MOST_MICROS: f64 = 1_000.0;
+    let mut client = Client::connect(server.address)?;
+    let time_one = |_| {
+        sleep(QUIET);
+        let start = Instant::now();
+        client.call("GET k").map(|_| start.elapsed().as_secs_f64() * 1e6)
+    };
+    let micros = median((0..11).map(time_one).collect::<Result<_>>()?);
+    Ok(Finding {
+        figure: format!("{micros:.0} µs after {QUIET:?} of quiet"),
+        target: format!("at most {MOST_MICROS} µs"),
+        met: micros <= MOST_MICROS,
     })
 }
 
