@@ -31,6 +31,11 @@ pub enum Via {
 pub trait Host: Send + Sync {
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome;
 
+    /// The settings now, which differ from a call's if it has changed them.
+    fn config(&self) -> Option<Arc<Config>> {
+        None
+    }
+
     fn is_replica(&self) -> bool {
         false
     }

@@ -1,5 +1,6 @@
 //! The commands. Each is written once, as plain code over a `Call`, and described in one table.
 
+mod absent;
 pub mod acl;
 mod admin;
 mod bitmap;
@@ -68,7 +69,8 @@ const FAMILIES: &[&Family] = &[
     &transaction::FAMILY,
     &connection::FAMILY,
     &client::FAMILY,
-    &connection::CLUSTER_FAMILY,
+    &absent::CLUSTER,
+    &absent::MODULES,
     &acl::FAMILY,
     &replication::FAMILY,
     &introspect::FAMILY,

@@ -28,6 +28,8 @@ impl Call<'_> {
     #[inline(never)]
     fn review(&mut self, ticks: u64) {
         let Call { command, args, session, config, .. } = *self;
+        let changed = (command.name == "config|set").then(|| self.host.config()).flatten();
+        let config = changed.as_deref().unwrap_or(config);
         let event = if command.flags.contains(Flags::FAST) { "fast-command" } else { "command" };
         self.keys.meter.review((command.id, event), ticks, config, || {
             let is_logged = !command.flags.contains(Flags::SKIP_SLOWLOG);

@@ -224,8 +224,7 @@ impl<'r, 'c> Run<'r, 'c> {
 #[inline]
 fn is_forbidden(command: &Command, args: Args) -> bool {
     if !command.flags.contains(command::Flags::NOSCRIPT) {
-        // CLUSTER is one entry in the table, though Redis keeps RESET from scripts.
-        return command.name == "cluster" && args.is(1, "RESET");
+        return false;
     }
     // Loading data needs the interpreter that the script is running in.
     let loads = args.is(1, "RELOAD") || args.is(1, "LOADAOF");

@@ -26,6 +26,10 @@ impl Host for Server {
         self.engine.pause_script(turn);
     }
 
+    fn config(&self) -> Option<Arc<Config>> {
+        Some(self.engine.config())
+    }
+
     fn is_replica(&self) -> bool {
         self.engine.role.is_replica()
     }
