@@ -25,6 +25,7 @@ mod scan;
 mod scripting;
 mod snapshots;
 mod startup;
+mod statistics;
 mod tls;
 mod tracking;
 mod transactions;
