@@ -41,6 +41,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
         main,
     });
     server.load_users()?;
+    super::metrics::start(&server)?;
     start_loading(&server).context("cannot start loading")?;
     // The first core accepts connections, so it starts last.
     start_cores(&server, 1..server.cores.len()).and_then(|()| start_cores(&server, 0..1)).context(

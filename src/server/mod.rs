@@ -8,6 +8,7 @@ mod core;
 mod launch;
 mod limits;
 mod listen;
+mod metrics;
 mod outbox;
 mod ring;
 mod runtime;
