@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use super::{Blocking, Call, Categories, Command, Flags};
 use crate::resp::Args;
+use crate::session::SessionFlags;
 use crate::stats::SlowCommand;
 use crate::text::words::quote;
 
@@ -43,7 +44,9 @@ impl Call<'_> {
         let Call { command, args, session, .. } = *self;
         let is_skipped = command.flags.contains(Flags::SKIP_MONITOR)
             && !command.categories.contains(Categories::SCRIPTING);
-        if is_skipped || command.flags.contains(Flags::ADMIN) {
+        // A monitor's own RESET ends its monitoring first.
+        let is_leaving = command.name == "reset" && session.flags().contains(SessionFlags::MONITOR);
+        if is_skipped || is_leaving || command.flags.contains(Flags::ADMIN) {
             return;
         }
         let source = match session.origin.peer.strip_suffix(":0") {

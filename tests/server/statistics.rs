@@ -123,7 +123,7 @@ fn a_monitor_sees_a_pipeline_in_order() {
 
 /// A core that woke only for its housekeeping could never answer twice within one tick.
 #[test]
-fn a_request_wakes_a_parked_core() {
+fn a_request_wakes_an_idle_core() {
     at_each_shard_count(|server| {
         let mut client = server.connect();
         let mut micros = || {
