@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use pkcs8::EncryptedPrivateKeyInfoRef;
 use pkcs8::der::Document;
 use rustls::RootCertStore;
@@ -11,6 +11,8 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
+use x509_cert::Certificate;
+use x509_cert::der::{Decode, Encode};
 
 use crate::config::Config;
 
@@ -80,18 +82,20 @@ fn identity(
     password: &[u8],
     provider: &CryptoProvider,
 ) -> anyhow::Result<CertifiedKey> {
-    let chain = load(&format!("{prefix}-cert-file"), cert_file, certificates)?;
+    let (public_key, chain) = load(&format!("{prefix}-cert-file"), cert_file, |text| {
+        let chain = certificates(text)?;
+        // Not rustls's own check, which would refuse the version 1 certificates that are common.
+        let own = Certificate::from_der(&chain[0])?;
+        Ok((own.tbs_certificate().subject_public_key_info().to_der()?, chain))
+    })?;
     let key = load(&format!("{prefix}-key-file"), key_file, |text| {
         Ok(provider.key_provider.load_private_key(private_key(text, password)?)?)
     })?;
-    let identity = CertifiedKey::new(chain, key);
-    match identity.keys_match() {
-        Ok(()) => Ok(identity),
-        Err(rustls::Error::InconsistentKeys(_)) => {
-            bail!("{prefix}-key-file is not the key of the first certificate in {prefix}-cert-file")
-        }
-        Err(cause) => bail!("{prefix}-cert-file needs an X.509 version 3 certificate: {cause}"),
-    }
+    ensure!(
+        key.public_key().is_some_and(|own| *own == *public_key),
+        "{prefix}-key-file is not the key of the first certificate in {prefix}-cert-file"
+    );
+    Ok(CertifiedKey::new(chain, key))
 }
 
 /// Reads the file that a setting names. Any error names them both.
