@@ -102,9 +102,11 @@ const CLIENT: &[Spec] = &[
         ),
     Spec::server("client|pause", -3, ADMIN, ServerCommand::Client(ClientCommand::Pause))
         .all_shards()
+        .holding()
         .docs("3.0.0", "timeout [WRITE | ALL]", "Makes clients' commands wait for a time."),
     Spec::server("client|unpause", 2, ADMIN, ServerCommand::Client(ClientCommand::Unpause))
         .all_shards()
+        .holding()
         .docs("6.2.0", "", "Ends a pause early."),
     Spec::server("client|unblock", -3, ADMIN, ServerCommand::Client(ClientCommand::Unblock))
         .all_shards()

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::persistence::Waiter;
 use crate::command::client::ClientCommand;
 use crate::command::{Call, Host, Outcome, table};
 use crate::keyspace::Keyspace;
@@ -86,13 +87,22 @@ pub fn pause(server: &Server, call: &mut Call) -> Outcome {
         .checked_add(timeout)
         .ok_or(Error::fixed("ERR timeout is out of range"))?;
     server.engine.pause_clients(until_ms, reads_too);
-    call.reply.ok();
-    Ok(())
+    answer_once_in_force(server, call)
 }
 
 pub fn unpause(server: &Server, call: &mut Call) -> Outcome {
     server.engine.unpause_clients();
-    call.reply.ok();
+    answer_once_in_force(server, call)
+}
+
+/// Another core may have admitted a write just before the change, which must not follow the reply.
+fn answer_once_in_force(server: &Server, call: &mut Call) -> Outcome {
+    if call.blocking.is_possible() {
+        let waiter = Waiter::new(call);
+        server.engine.after_admitted(move |keys, _| waiter.answer(keys, Ok("OK")));
+    } else {
+        call.reply.ok();
+    }
     Ok(())
 }
 
