@@ -17,6 +17,8 @@ use crate::sync::lock;
 const HANDSHAKE_LIMIT_MS: i64 = 10_000;
 /// Unsent replies before authentication, which need be no more than a few errors.
 const GUEST_OUTPUT_LIMIT: usize = 64 * 1024;
+/// Redis does not count this much, so no setting stops short replies.
+const LEAST_OUTPUT_LIMIT: usize = 16 * 1024;
 /// A smaller `maxmemory-clients` would close even the client that tries to raise it.
 const LEAST_CLIENT_MEMORY: usize = 128 * 1024;
 /// Peaks of buffer sizes are reported for between one and two of these.
@@ -112,7 +114,7 @@ impl Core {
         self.tally.charged += charged as isize - mem::replace(&mut usage.charged, charged) as isize;
 
         let limit = output_limit(session, config);
-        let over = |limit| limit > 0 && output >= limit;
+        let over = |limit: usize| limit > 0 && output >= limit.max(LEAST_OUTPUT_LIMIT);
         usage.over_soft_limit_since =
             over(limit.soft).then(|| usage.over_soft_limit_since.unwrap_or(self.clock.instant));
         let grace = Duration::from_secs(limit.soft_seconds);

@@ -62,6 +62,13 @@ fn a_client_that_never_reads_is_stopped_and_then_closed() {
 }
 
 #[test]
+fn a_request_past_the_query_limit_never_runs() {
+    let server = Launch::skerry(2).flags(&["--client-query-buffer-limit", "1mb"]).start();
+    assert!(server.connect().try_call(&["SET", "k", &"v".repeat(1 << 20)]).is_err());
+    assert_eq!(server.connect().call("EXISTS k"), ":0");
+}
+
+#[test]
 fn a_flood_lets_others_in_and_is_not_stored() {
     const BLOCKS: usize = 200;
     const BLOCK: usize = 10_000;
