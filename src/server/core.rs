@@ -13,16 +13,12 @@ use super::connections::Connections;
 use super::limits::Tally;
 use super::listen::Accepting;
 use super::ring::{Event, Input, RECEIVE_BUFFERS, Ring};
-use super::runtime::Parker;
 use crate::engine::{Clock, Worker};
 use crate::keyspace::reclaim;
 use crate::memory;
 
 /// How often housekeeping runs, active expiry included.
 pub const TICK: Duration = Duration::from_millis(100);
-/// How long a core waits in its own ring after the last event. Parking in the executor costs
-/// several system calls, which is too dear between one request and the next.
-const LINGER: Duration = Duration::from_millis(20);
 /// The least time given to freeing large values in a turn that has any to free.
 const RECLAIM_SLICE: Duration = Duration::from_micros(200);
 
@@ -75,12 +71,7 @@ impl Core {
     }
 
     pub async fn run(mut self) {
-        let parker = Parker::new(self.ring.as_raw_fd());
-        let mut last_event = self.clock.instant;
         loop {
-            if self.ring.ready() > 0 {
-                last_event = self.clock.instant;
-            }
             let (busy, now) = self.turn();
             if busy || !self.server.engine.doorbell(self.index).may_sleep() {
                 self.ring.poll();
@@ -88,16 +79,9 @@ impl Core {
             }
             let alarm =
                 self.worker.next_deadline().map_or(self.next_tick, |due| due.min(self.next_tick));
-            let timeout = alarm.saturating_duration_since(now);
-            if now - last_event < LINGER {
-                self.ring.wait(timeout.min(LINGER));
-                continue;
-            }
-            self.ring.poll();
-            if self.ring.ready() == 0 {
-                parker.park(timeout).await;
-                self.ring.poll();
-            }
+            // Only this call wakes promptly. Deferred completions never make the ring's descriptor
+            // readable, and they signal a registered eventfd some 15 ms late.
+            self.ring.wait(alarm.saturating_duration_since(now));
         }
     }
 

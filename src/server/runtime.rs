@@ -1,12 +1,9 @@
-//! The only module that knows glommio: pinned threads, and parking when a core is idle.
+//! The only module that knows glommio, which gives each core its pinned thread.
 
-use std::os::fd::RawFd;
-use std::time::Duration;
 use std::{io, thread};
 
 use crossbeam::channel::{self, Receiver};
-use glommio::io::PollableFd;
-use glommio::{LocalExecutorBuilder, Placement, timer};
+use glommio::{LocalExecutorBuilder, Placement};
 
 /// Lua nests 200 C calls, some with 8 KB buffers, and its codecs recurse on top of those.
 const STACK_SIZE: usize = 8 << 20;
@@ -32,18 +29,4 @@ pub fn spawn<F: Future<Output = ()>>(
     };
     thread::Builder::new().name(format!("shard-{cpu}")).stack_size(STACK_SIZE).spawn(run)?;
     Ok(started)
-}
-
-pub struct Parker(PollableFd<RawFd>);
-
-impl Parker {
-    pub fn new(fd: RawFd) -> Self {
-        Self(PollableFd::new(fd).expect("the executor is running"))
-    }
-
-    /// Gives the thread to the executor until the descriptor is readable or the time is up.
-    pub async fn park(&self, timeout: Duration) {
-        let readable = async { self.0.readable().await.expect("a ring can be polled") };
-        futures_lite::future::or(readable, timer::sleep(timeout)).await;
-    }
 }

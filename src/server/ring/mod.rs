@@ -76,12 +76,6 @@ pub struct Ring {
     wake_fd: RawFd,
 }
 
-impl AsRawFd for Ring {
-    fn as_raw_fd(&self) -> RawFd {
-        self.ring.as_raw_fd()
-    }
-}
-
 impl Ring {
     /// A write to the eventfd `wake_fd` ends a `wait`.
     pub fn new(wake_fd: RawFd) -> io::Result<Self> {
