@@ -36,12 +36,15 @@ pub static FAMILY: Family = Family::new(
 pub static WAITING: Family = Family::new(
     "generic",
     "connection",
-    &[Spec::server("waitaof", 4, "blocking", ServerCommand::WaitAof)
-        .all_shards()
-        .tips(&["request_policy:all_shards", "response_policy:agg_min"])
-        .docs(
-            "7.2.0",
-            "numlocal numreplicas timeout",
-            "Waits until the client's writes are synced to the AOF.",
-        )],
+    &[
+        super::replication::WAIT,
+        Spec::server("waitaof", 4, "blocking", ServerCommand::WaitAof)
+            .all_shards()
+            .tips(&["request_policy:all_shards", "response_policy:agg_min"])
+            .docs(
+                "7.2.0",
+                "numlocal numreplicas timeout",
+                "Waits until the client's writes are synced to the AOF.",
+            ),
+    ],
 );

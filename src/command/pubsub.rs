@@ -108,6 +108,7 @@ const fn report(name: &'static str, arity: i32, run: fn(&mut Call) -> Outcome) -
 
 fn publish(call: &mut Call, topic: Topic) -> Outcome {
     call.reply.count(call.keys.publish(topic, call.args.from(1)));
+    call.keys.forward(call.args);
     Ok(())
 }
 

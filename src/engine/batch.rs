@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::chore::Chore;
+use super::log::Relayed;
 use super::manner::Manner;
 use super::order::Gathering;
 use crate::command::Command;
@@ -177,6 +178,9 @@ pub struct Batch {
     pub ops: Vec<Op>,
     pub shares: Vec<Share>,
     pub chore: Mutex<Option<Chore>>,
+    /// For a batch from the primary: its bytes, and how much input is left after them.
+    pub relayed: Mutex<Option<Relayed>>,
+    pub unread: usize,
     /// The replies that the sender wrote itself.
     pub written: Output,
     /// The hashes of the keys written, but for those that an op carries.

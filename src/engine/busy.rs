@@ -16,7 +16,7 @@ use super::{Engine, Recipient, ShareEnd, Stamp, Worker};
 use crate::command::{Blocking, Flags};
 use crate::resp::{Cursor, Error, Reply};
 use crate::script::running;
-use crate::session::{Session, Turn};
+use crate::session::{Session, SessionFlags, Turn};
 
 impl Engine {
     /// Called again and again by the overrunning script at `turn`.
@@ -127,7 +127,9 @@ impl Worker {
                 let start = Turn { ticket: batch.ticket, position: share.ops.start as u32 };
                 let needs_shards =
                     batch.ops[share.ops.clone()].iter().any(|op| op.shard != NO_SHARD);
-                if needs_shards && start <= script {
+                // The primary does not send a command twice.
+                let is_primary = share.session.flags().contains(SessionFlags::PRIMARY);
+                if needs_shards && start <= script || is_primary {
                     waiting.insert(share.session.id);
                 } else if !waiting.contains(&share.session.id) {
                     share.answered.store(true, Relaxed);

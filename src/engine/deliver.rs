@@ -10,7 +10,7 @@ use super::batch::{Batch, Op, Output, Task};
 use crate::pubsub::{Addressee, Pushes};
 use crate::resp::{Cursor, Reply};
 use crate::script::running;
-use crate::session::{Letter, Session, SessionFlags, Turn};
+use crate::session::{Letter, Session, Turn};
 use crate::sync::lock;
 
 /// A core's connections.
@@ -100,7 +100,7 @@ impl Worker {
             let outbox = recipient.outbox(&share.session);
             let start = outbox.mark();
             let last = merge(batch, ops, &mut readers, outbox);
-            if share.manner.muted || share.session.flags().contains(SessionFlags::PRIMARY) {
+            if share.manner.muted {
                 outbox.truncate(start);
             }
             let mut end = ShareEnd::Done;

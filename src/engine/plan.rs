@@ -49,14 +49,17 @@ impl Worker {
         input: &mut &[u8],
     ) -> (Fed, bool) {
         let first_op = self.open.ops.len();
-        let max_bulk = self.config().proto_max_bulk_len;
         let (mut commands, mut spanning) = (0, Vec::new());
         let mut most_ops = SHARE_OPS;
         let is_primary = session.flags().contains(SessionFlags::PRIMARY);
+        let max_bulk = if is_primary { usize::MAX } else { self.config().proto_max_bulk_len };
         let is_paused = self.engine.is_paused(self.clock.unix_ms) && !is_primary;
         let is_out_of_memory = self.is_out_of_memory();
         let is_held_up = self.is_held_up(session);
         let fed = loop {
+            if is_primary {
+                self.note_boundary(session, input);
+            }
             if is_held_up {
                 // An empty share, whose delivery will release the connection.
                 self.open.write(|_| ());

@@ -126,7 +126,7 @@ impl Executor {
         }
         if self.engine.log.is_recording() {
             self.merged.fill(batch);
-            self.engine.append_to_log(batch.ticket, &mut self.merged);
+            self.engine.append_to_log(batch.ticket, &mut self.merged, self.core);
         }
         self.engine.sort_mail(batch, self.core);
         true
@@ -157,12 +157,13 @@ impl Executor {
         let (batch, part) = (&*job.batch, job.part());
         let output = &mut *lock(&part.output);
         let now_ms = batch.now_ms.max(self.engine.earliest_ms.load(Relaxed));
-        self.keys.begin_batch(batch.ticket, now_ms, self.engine.log.is_recording());
+        self.keys.begin_batch(batch.ticket, now_ms, false);
         self.keys.set_replaying(false);
         self.keys.set_keeps_expired(self.engine.role.is_replica() || self.engine.is_paused(now_ms));
         self.keys.apply_policy(self.config.get(&self.engine));
         let had_listeners = self.begin_mail();
         self.keys.swap_effects(&mut output.effects);
+        self.keys.set_sinks(self.engine.log.sinks());
         let is_foreign = batch.sender != self.core;
         if is_foreign {
             output.claim(part.ops.len());

@@ -4,16 +4,31 @@
 use super::{Edit, Keyspace, Round, Slot, Stored};
 use crate::resp::{Args, Reply};
 
+bitflags::bitflags! {
+    /// Where effects go. The bits are those of `redis.set_repl`.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Sinks: u8 {
+        const AOF = 1;
+        const REPLICAS = 2;
+    }
+}
+
 #[derive(Default)]
 pub struct Effects {
     /// The commands, encoded as requests.
     pub bytes: Reply,
     pub list: Vec<Effect>,
+    /// The sinks that get some of them, and those that do not get all.
+    pub reached: Sinks,
+    pub missed: Sinks,
+    /// Where the next one goes.
+    sinks: Sinks,
 }
 
 #[derive(Clone, Copy)]
 pub struct Effect {
     pub cause: Cause,
+    pub sinks: Sinks,
     pub db: usize,
     /// Where it ends in `Effects::bytes`.
     pub end: usize,
@@ -31,6 +46,7 @@ impl Effects {
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.list.clear();
+        (self.reached, self.missed) = Default::default();
     }
 }
 
@@ -39,9 +55,10 @@ impl Round {
     #[inline]
     pub(super) fn record(&mut self, encode: impl FnOnce(&mut Reply)) {
         if self.logging {
-            encode(&mut self.effects.bytes);
-            let end = self.effects.bytes.mark();
-            self.effects.list.push(Effect { cause: self.cause, db: self.db, end });
+            let Effects { bytes, list, reached, missed, sinks } = &mut self.effects;
+            encode(bytes);
+            list.push(Effect { cause: self.cause, sinks: *sinks, db: self.db, end: bytes.mark() });
+            (*reached, *missed) = (*reached | *sinks, *missed | !*sinks);
         }
     }
 }
@@ -120,9 +137,27 @@ impl Keyspace {
         self.round.logging
     }
 
-    /// Lets a script keep some of its effects out of the log. It must put the setting back.
-    pub fn set_logging(&mut self, logging: bool) {
-        self.round.logging = logging;
+    pub fn sinks(&self) -> Sinks {
+        self.round.effects.sinks
+    }
+
+    /// Chooses where the effects that follow go. A script that does must put the setting back.
+    pub fn set_sinks(&mut self, sinks: Sinks) {
+        (self.round.effects.sinks, self.round.logging) = (sinks, !sinks.is_empty());
+    }
+
+    /// Has replicas run a command that leaves nothing for the AOF to keep.
+    #[inline]
+    pub fn forward(&mut self, args: Args) {
+        let sinks = self.sinks();
+        if sinks.contains(Sinks::REPLICAS) {
+            self.set_sinks(Sinks::REPLICAS);
+            self.log_with(|request| {
+                request.array(args.len());
+                request.arguments(args);
+            });
+            self.set_sinks(sinks);
+        }
     }
 
     /// Logs this command, in the selected database, in place of the one that is running.

@@ -64,10 +64,11 @@ pub enum Fields<'a> {
 
 impl Keyspace {
     /// Opens a key. If it is a hash, those of `fields` that are due go first, and with the last of
-    /// its fields the key.
+    /// its fields the key. Where what has expired is kept, a read leaves them for its caller to hide.
     #[inline]
     pub fn open_fields<'a>(&'a mut self, key: Key<'a>, access: Access, fields: Fields) -> Slot<'a> {
-        let now = self.expiry_ms();
+        let keeps = self.keeps_expired() && access != Access::Write;
+        let now = if keeps { i64::MIN } else { self.expiry_ms() };
         let mut slot = self.open(key, access);
         if slot.entry().and_then(Entry::get::<Hash>).is_some_and(|hash| hash.has_due(now)) {
             slot.edit_briefly(|mut hash: Edit<Hash>| _ = hash.expire_fields(now, fields));

@@ -22,7 +22,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use digest::Digest;
-pub use effects::{Cause, Effect, Effects};
+pub use effects::{Cause, Effect, Effects, Sinks};
 pub use event::Event;
 pub use expiry::Fields;
 pub use shard::{Shard, Stats, Work};

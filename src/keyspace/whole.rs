@@ -70,7 +70,10 @@ impl Keyspace {
                 return Some(key);
             }
         }
-        self.live_entries().next().map(|entry| entry.key().to_vec())
+        // As in Redis, a server that has only expired keys, and must keep them, names one.
+        let any = || self.tables().find_map(|table| table.dict().iter().next());
+        let kept = || any().filter(|_| self.keeps_expired());
+        self.live_entries().next().or_else(kept).map(|entry| entry.key().to_vec())
     }
 
     /// Empties a database at once; its memory is freed in slices.
@@ -80,6 +83,17 @@ impl Keyspace {
             shard.dbs[db].waiters.keys().for_each(|key| self.round.mark_ready(db, key));
             shard.stats.changes += shard.table(db).dict().len() as u64;
             shard.replace_table(db, Table::default(), self.round.now_ms);
+        }
+    }
+
+    /// Makes it known that all of the keys have been replaced with another server's.
+    pub fn note_replacement(&mut self) {
+        for shard in self.shards.iter_mut().flatten() {
+            for (index, db) in shard.dbs.iter().enumerate() {
+                db.waiters.keys().for_each(|key| self.round.mark_ready(index, key));
+                shard.stats.changes += db.table.dict().len() as u64;
+            }
+            shard.stats.changes += u64::from(shard.id == 0);
         }
     }
 

@@ -36,6 +36,7 @@ pub struct Saves {
 
 struct Save {
     id: u64,
+    path: PathBuf,
     order: Arc<Order>,
     in_background: bool,
     /// When the cut was made, and how many changes came before it.
@@ -84,13 +85,18 @@ impl Saves {
 pub struct ShutdownOptions {
     /// Unless this says, there is a final save if there are save points.
     save: Option<bool>,
+    /// Whether to exit without waiting for replicas.
+    pub now: bool,
     /// Whether to exit even if it fails.
     force: bool,
 }
 
 impl ShutdownOptions {
-    pub fn new(save: bool, no_save: bool, force: bool) -> Self {
-        Self { save: (save || no_save).then_some(save), force }
+    pub const NAMES: [&str; 4] = ["save", "nosave", "now", "force"];
+
+    /// Takes whether each of `NAMES` is given.
+    pub fn new([save, no_save, now, force]: [bool; 4]) -> Self {
+        Self { save: (save || no_save).then_some(save), now, force }
     }
 
     fn wants_save(self, config: &Config) -> bool {
@@ -113,8 +119,9 @@ impl Persistence {
         let mut saves = self.saves();
         saves.last_id += 1;
         let (id, cutting, ending) = (saves.last_id, Arc::clone(self), Arc::clone(self));
+        let path = path(&self.engine.config());
         let order = self.snapshots.take(
-            path(&self.engine.config()),
+            path.clone(),
             move |keys, _| {
                 cutting.note_cut(id, keys);
                 at_cut(keys);
@@ -125,7 +132,7 @@ impl Persistence {
                 done(&ending, result);
             },
         );
-        saves.orders.push(Save { id, order, in_background, cut: None });
+        saves.orders.push(Save { id, path, order, in_background, cut: None });
     }
 
     fn note_cut(&self, id: u64, keys: &Keyspace) {
@@ -142,13 +149,13 @@ impl Persistence {
     fn note_end(&self, id: u64, result: &Result<(), Failure>) {
         let mut saves = self.saves();
         let save = saves.orders.extract_if(.., |save| save.id == id).next();
-        let Some(Save { in_background, cut: Some((started, changes)), order, .. }) = save else {
+        let Some(Save { in_background, cut: Some((started, changes)), path, .. }) = save else {
             return;
         };
         if in_background {
             saves.last_duration = Some(started.elapsed());
         }
-        self.note_result(&mut saves, changes, &order.path, result);
+        self.note_result(&mut saves, changes, &path, result);
         if in_background && matches!(result, Err(Failure::Io(_))) {
             saves.consecutive_failures += 1;
             saves.next_check = started + RETRY_DELAY;

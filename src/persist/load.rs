@@ -131,6 +131,9 @@ impl Loads {
         shards: impl Iterator<Item = &'a mut Shard>,
         options: Options,
     ) -> anyhow::Result<Aux> {
+        // What has expired on a replica is for its primary to say.
+        let keep_expired = options.keep_expired || engine.role.is_replica();
+        let options = Options { keep_expired, ..options };
         let read = || {
             let file = File::open(path)?;
             self.expect(file.metadata()?.len());

@@ -8,7 +8,7 @@ mod history;
 pub mod load;
 mod recover;
 pub mod snapshot;
-mod threads;
+pub mod threads;
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -62,6 +62,18 @@ impl Persistence {
         aux.fields.extend(self.aof.position(keys).fields());
         aux.functions = self.scripts.library_sources();
         aux
+    }
+
+    /// Has `load` run with no function libraries, and puts the old ones back if it fails.
+    fn replace_functions(&self, load: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let old = Aux { functions: self.scripts.library_sources(), ..Aux::default() };
+        self.scripts.flush_libraries();
+        let result = load();
+        if result.is_err() {
+            self.scripts.flush_libraries();
+            self.load_functions(&old, false)?;
+        }
+        result
     }
 
     /// Adds a loaded file's function libraries. With `replace`, they may replace others.

@@ -10,7 +10,6 @@ use super::aof::Directory;
 use super::aof_format::TornTail;
 use super::claim::claim;
 use super::history::{DumpOrigin, Position};
-use super::snapshot::Aux;
 use super::{Persistence, dump, load};
 use crate::config::Config;
 use crate::keyspace::Keyspace;
@@ -165,17 +164,11 @@ impl Persistence {
         self.aof.sync_now();
         ensure!(!self.engine.log.is_failing(), "it lacks the latest writes");
         let files = Directory::read(&self.engine.config())?.files();
-        let libraries = Aux { functions: self.scripts.library_sources(), ..Aux::default() };
-        self.scripts.flush_libraries();
-        let result = self.replay(&files).and_then(|(loaded, torn)| {
+        self.replace_functions(|| {
+            let (loaded, torn) = self.replay(&files)?;
             ensure!(torn.is_none(), "it ends in an unfinished write");
             load::Staged::of(loaded).install(keys);
             Ok(())
-        });
-        if result.is_err() {
-            self.scripts.flush_libraries();
-            self.load_functions(&libraries, false)?;
-        }
-        result
+        })
     }
 }

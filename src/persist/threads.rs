@@ -1,6 +1,7 @@
 //! Threads for work that the cores wait for, or are better off without.
 
-use std::thread::{Scope, ScopedJoinHandle};
+use std::io;
+use std::thread::{self, Scope, ScopedJoinHandle};
 
 use rustix::process::getpid;
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
@@ -13,17 +14,24 @@ pub fn spawn<'scope, R: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() -> R + Send + 'scope,
 ) -> ScopedJoinHandle<'scope, R> {
-    scope.spawn(|| {
-        let unpinned =
-            sched_getaffinity(Some(getpid())).and_then(|all| sched_setaffinity(None, &all));
-        if let Err(cause) = unpinned {
-            log::warn!("Cannot let a thread use every CPU: {cause}");
-        }
-        let result = work();
-        free_garbage();
-        memory::publish();
-        result
-    })
+    scope.spawn(|| run_unpinned(work))
+}
+
+/// Like `spawn`, for a thread that nobody waits for.
+pub fn start(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<thread::Thread> {
+    let started = thread::Builder::new().name(name.into()).spawn(|| run_unpinned(work))?;
+    Ok(started.thread().clone())
+}
+
+fn run_unpinned<R>(work: impl FnOnce() -> R) -> R {
+    let unpinned = sched_getaffinity(Some(getpid())).and_then(|all| sched_setaffinity(None, &all));
+    if let Err(cause) = unpinned {
+        log::warn!("Cannot let a thread use every CPU: {cause}");
+    }
+    let result = work();
+    free_garbage();
+    memory::publish();
+    result
 }
 
 pub fn join<R>(thread: ScopedJoinHandle<R>) -> R {

@@ -23,7 +23,9 @@ impl Version {
     pub(super) const BINARY_SCORES: Self = Self(8);
     pub(super) const USAGE: Self = Self(9);
     pub(super) const FUNCTIONS: Self = Self(10);
-    pub(super) const FIELD_DEADLINES: Self = Self(12);
+    /// The last that Redis and Valkey share.
+    pub const COMMON: Self = Self(11);
+    pub const FIELD_DEADLINES: Self = Self(12);
     pub const REDIS: Self = Self(14);
     pub const VALKEY: Self = Self(80);
 

@@ -41,6 +41,10 @@ impl Encoder {
         Self { dialect, ..self }
     }
 
+    pub fn compresses(&self) -> bool {
+        self.compress
+    }
+
     /// The lowest version that holds everything written so far. A file's is its encoders' highest.
     pub fn version(&self) -> Version {
         self.version

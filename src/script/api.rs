@@ -208,7 +208,7 @@ fn set_replication(lua: Lua) -> Returns {
         return Err(raise(lua, format!("ERR Invalid replication flags. Use {choices}.")));
     };
     with_run(lua, |run| {
-        run.set_logged(destinations & TO_AOF != 0);
+        run.set_logged(destinations);
         Ok(0)
     })
 }

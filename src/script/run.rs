@@ -11,6 +11,7 @@ use super::lua::{Lua, Raised};
 use super::running::{Kind, Overrun, Running};
 use super::{Flags, api};
 use crate::command::{self, Blocking, Call, Command, table};
+use crate::keyspace::Sinks;
 use crate::resp::{ArgStore, Args, Error, Protocol, Reply};
 use crate::session::{Session, SessionFlags};
 
@@ -55,7 +56,7 @@ pub struct Run<'r, 'c> {
     read_only: bool,
     pub caller: &'r mut Call<'c>,
     callers_db: usize,
-    is_logging: bool,
+    sinks: Sinks,
     started: Instant,
     running: Running,
     /// TIME's first reply, since the clock stands still during a script.
@@ -84,7 +85,7 @@ impl<'r, 'c> Run<'r, 'c> {
             program,
             read_only: read_only || program.flags.contains(Flags::NO_WRITES),
             callers_db: caller.keys.db(),
-            is_logging: caller.keys.is_logging(),
+            sinks: caller.keys.sinks(),
             caller,
             started: Instant::now(),
             running: Running::begin(),
@@ -95,7 +96,7 @@ impl<'r, 'c> Run<'r, 'c> {
 
     pub fn finish(self) -> Ending {
         self.caller.keys.select(self.callers_db);
-        self.caller.keys.set_logging(self.is_logging);
+        self.caller.keys.set_sinks(self.sinks);
         let Scratch { args, reply, .. } = self.scratch;
         let protocol = mem::take(&mut reply.protocol);
         if args.capacity().max(reply.capacity()) > SCRATCH_LIMIT {
@@ -106,9 +107,9 @@ impl<'r, 'c> Run<'r, 'c> {
         Ending { protocol, error_position: self.error_position }
     }
 
-    /// Chooses whether the effects of the commands that follow are logged.
-    pub fn set_logged(&mut self, logged: bool) {
-        self.caller.keys.set_logging(self.is_logging && logged);
+    /// Chooses where the effects of the commands that follow go.
+    pub fn set_logged(&mut self, destinations: u8) {
+        self.caller.keys.set_sinks(self.sinks & Sinks::from_bits_truncate(destinations));
     }
 
     pub fn note_error_position(&mut self, source: &[u8], line: i32) {

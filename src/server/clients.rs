@@ -55,13 +55,14 @@ impl Clients {
     }
 
     /// Places a session on the core that has the fewest.
-    fn add(&mut self, origin: Origin) -> Arc<Session> {
+    pub(super) fn add(&mut self, origin: Origin, flags: SessionFlags) -> Arc<Session> {
         let cores = self.cores.iter_mut().enumerate();
         let (core, slots) = cores.min_by_key(|(_, slots)| slots.used).expect("there is a core");
         let slot = slots.free.pop().unwrap_or(slots.used);
         slots.used += 1;
         self.last_id += 1;
         let session = Arc::new(Session::new(self.last_id, Address { core, slot }, origin));
+        session.set_flags(flags, true);
         self.sessions.insert(session.id, Arc::clone(&session));
         session
     }
@@ -112,7 +113,7 @@ impl Server {
             (Some(TOO_MANY), Some(_)) => return,
             _ => {}
         }
-        let session = clients.add(origin);
+        let session = clients.add(origin, SessionFlags::empty());
         drop(clients);
         self.log_in_by_default(&session);
         log::debug!("Accepted {}", session.origin.peer);
@@ -122,6 +123,11 @@ impl Server {
             connection.outbox.replies().encoded(refusal.as_bytes());
             connection.session.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
         }
+        self.hand_over(connection);
+    }
+
+    /// Gives a connection to the core that its session was placed on.
+    pub(super) fn hand_over(&self, connection: Connection) {
         let core = connection.session.address.core;
         self.cores[core].arrivals.push(connection);
         self.engine.doorbell(core).ring();
@@ -137,7 +143,11 @@ impl Server {
     }
 }
 
-fn prepare(socket: &Socket, config: &Config, connected_ms: i64) -> std::io::Result<Origin> {
+pub(super) fn prepare(
+    socket: &Socket,
+    config: &Config,
+    connected_ms: i64,
+) -> std::io::Result<Origin> {
     let (peer, local) = (socket.peer_addr()?, socket.local_addr()?);
     let (fd, unix_socket) = (socket.as_raw_fd(), local.is_unix());
     if !unix_socket {

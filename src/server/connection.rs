@@ -7,6 +7,7 @@ use bytes::{Buf, BytesMut};
 use socket2::Socket;
 
 use super::limits::Usage;
+use super::link::Peer;
 use super::outbox::Outbox;
 use super::tls::Tls;
 use crate::engine::{Fed, Worker};
@@ -49,6 +50,7 @@ pub struct Connection {
     pub socket: Socket,
     pub session: Arc<Session>,
     pub tls: Option<Box<Tls>>,
+    pub peer: Option<Box<Peer>>,
     parser: Parser,
     /// Input that could not be run when it came.
     backlog: BytesMut,
@@ -78,6 +80,7 @@ impl Connection {
             socket,
             session,
             tls,
+            peer: None,
             parser: Parser::default(),
             backlog: BytesMut::new(),
             starved: true,
@@ -104,6 +107,12 @@ impl Connection {
         self.session.set_flags(SessionFlags::KILLED, true);
     }
 
+    /// Whether it carries replication.
+    #[inline]
+    pub fn is_link(&self) -> bool {
+        self.session.flags().intersects(SessionFlags::PRIMARY | SessionFlags::REPLICA)
+    }
+
     fn is_closing(&self) -> bool {
         self.session.flags().intersects(SessionFlags::CLOSING)
     }
@@ -117,6 +126,15 @@ impl Connection {
     /// The bytes of replies that have not been given to the ring.
     #[inline]
     pub fn unsent(&self) -> usize {
+        match self.peer.as_deref() {
+            Some(Peer::Replica(_, arrears)) => self.buffered() + arrears,
+            _ => self.buffered(),
+        }
+    }
+
+    /// Those of them that the connection itself holds.
+    #[inline]
+    pub fn buffered(&self) -> usize {
         self.outbox.len() + self.tls.as_ref().map_or(0, |tls| tls.unsealed())
     }
 
@@ -129,6 +147,7 @@ impl Connection {
     fn is_clogged(&self) -> bool {
         // The gauge is as old as the last turn, and this one may have added much.
         self.outbox.len().max(self.session.activity.output_len.get() as usize) > UNSENT_LIMIT
+            && self.peer.is_none()
     }
 
     fn is_far_ahead(&self) -> bool {
@@ -187,12 +206,23 @@ impl Connection {
             return;
         }
         self.starved = false;
-        if self.backlog.is_empty() && self.may_run() && worker.has_room() {
+        self.link().into_iter().for_each(|link| link.receive(input.len()));
+        // A request past the limit must not run, even if all of it arrives in one turn.
+        let fits =
+            self.parser.buffered() + input.len() <= worker.config().client_query_buffer_limit;
+        if self.backlog.is_empty() && fits && self.may_run() && worker.has_room() {
             self.feed(&mut input, worker);
         }
         if !input.is_empty() {
             self.backlog.extend_from_slice(input);
         }
+    }
+
+    /// Takes input that was read before the connection came to its core.
+    pub fn keep_input(&mut self, input: &[u8]) {
+        self.link().into_iter().for_each(|link| link.receive(input.len()));
+        self.backlog.extend_from_slice(input);
+        self.starved = input.is_empty();
     }
 
     pub fn feed_backlog(&mut self, worker: &mut Worker) {
@@ -212,7 +242,10 @@ impl Connection {
         if self.shares_in_flight == 0 {
             self.answered = self.session.activity.commands.get();
         }
-        let (fed, shares) = worker.feed_shares(&self.session, &mut self.parser, input);
+        let (fed, shares) = match self.peer.as_deref_mut() {
+            Some(Peer::Primary(link)) => link.feed(worker, &self.session, &mut self.parser, input),
+            _ => worker.feed_shares(&self.session, &mut self.parser, input),
+        };
         self.shares_in_flight += shares;
         self.set_paused(fed == Fed::Paused);
         self.starved = !self.paused && (fed == Fed::NeedsInput || input.is_empty());

@@ -90,6 +90,9 @@ impl Connections {
 impl Recipient for Connections {
     #[inline]
     fn outbox(&mut self, session: &Session) -> &mut Reply {
+        if session.flags().contains(SessionFlags::PRIMARY) {
+            return &mut self.touch(session.address.slot).link().expect("it is the link").replies;
+        }
         self.replies(session.address.slot)
     }
 
@@ -102,6 +105,7 @@ impl Recipient for Connections {
             connection.protocol = session.protocol();
         }
         connection.outbox.stamp(stamp);
+        connection.link().into_iter().for_each(|link| link.delivered(stamp.ticket));
         match end {
             ShareEnd::Done => {}
             ShareEnd::Released => connection.flow = Flow::Open,

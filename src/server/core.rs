@@ -34,6 +34,8 @@ pub struct Core {
     pub(super) unarmed: VecDeque<usize>,
     /// Slots whose replies wait for the log, each with its ticket.
     pub(super) awaiting_log: Vec<(u64, usize)>,
+    /// Slots of replicas, and of the primary.
+    pub(super) links: Vec<usize>,
     pub(super) accepting: Accepting,
     pub(super) tally: Tally,
     next_tick: Instant,
@@ -57,6 +59,7 @@ impl Core {
             runnable: VecDeque::new(),
             unarmed: VecDeque::new(),
             awaiting_log: Vec::new(),
+            links: Vec::new(),
             accepting: Accepting::new(),
             tally: Tally::default(),
             next_tick: clock.instant,
@@ -106,6 +109,7 @@ impl Core {
         self.worker.end_turn();
         self.worker.deliver(&mut self.connections);
         let logging = self.server.persistence.aof.end_turn(self.worker.config());
+        self.tend_links();
         self.settle_touched();
         self.check_client_memory();
         self.arm_receives();

@@ -17,6 +17,7 @@ use super::{Clients, CoreState, Notice, Server, runtime, startup};
 use crate::config::Config;
 use crate::engine::{Clock, Doorbell, Engine};
 use crate::persist::{Persistence, ShutdownOptions};
+use crate::replication::Replication;
 use crate::script;
 
 /// Serves until SHUTDOWN or a signal.
@@ -28,10 +29,11 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
     let doorbells = cores.iter().map(|core| doorbell(core)).collect();
     let engine = Arc::new(Engine::new(config, doorbells));
     let scripts = Arc::default();
+    let persistence = Persistence::new(Arc::clone(&engine), Arc::clone(&scripts))?;
     let server = Arc::new(Server {
         clients: Mutex::new(Clients::new(engine.shards())),
-        persistence: Persistence::new(Arc::clone(&engine), Arc::clone(&scripts))?,
-        replication: Default::default(),
+        replication: Replication::new(Arc::clone(&persistence)),
+        persistence,
         engine,
         cores,
         counters: Default::default(),
@@ -42,6 +44,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
     });
     server.load_users()?;
     super::metrics::start(&server)?;
+    server.replication.start(server.clone())?;
     start_loading(&server).context("cannot start loading")?;
     // The first core accepts connections, so it starts last.
     start_cores(&server, 1..server.cores.len()).and_then(|()| start_cores(&server, 0..1)).context(
@@ -82,9 +85,8 @@ fn shut_down_on(signal: i32, server: &Server) {
         SIGTERM => ("SIGTERM", &config.shutdown_on_sigterm),
         _ => ("SIGINT", &config.shutdown_on_sigint),
     };
-    let [save, no_save, force] =
-        ["save", "nosave", "force"].map(|name| flags.0.iter().any(|flag| flag == name));
-    let options = ShutdownOptions::new(save, no_save, force);
+    let is_given = |name| flags.0.iter().any(|flag| flag == name);
+    let options = ShutdownOptions::new(ShutdownOptions::NAMES.map(is_given));
     // The script holds the shards, and what it has half done must not be saved.
     if script::running::busy().is_some() {
         if server.persistence.prepare_to_exit_unsaved(options) {

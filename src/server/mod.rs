@@ -7,6 +7,7 @@ mod connections;
 mod core;
 mod launch;
 mod limits;
+mod link;
 mod listen;
 mod metrics;
 mod outbox;
@@ -31,13 +32,14 @@ use listen::Listeners;
 
 use crate::engine::{Clock, Engine};
 use crate::persist::Persistence;
+use crate::replication::Replication;
 use crate::script::Scripts;
 
 /// What the cores share.
 pub struct Server {
     pub engine: Arc<Engine>,
     pub persistence: Arc<Persistence>,
-    pub replication: crate::replication::Replication,
+    pub replication: Arc<Replication>,
     pub clients: Mutex<Clients>,
     pub cores: Box<[CachePadded<CoreState>]>,
     pub counters: Counters,

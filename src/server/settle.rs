@@ -9,6 +9,9 @@ use crate::sync::lock;
 impl Core {
     #[inline]
     pub(super) fn settle(&mut self, slot: usize) {
+        if self.connections.get(slot).is_some_and(|connection| connection.is_link()) {
+            self.settle_link(slot);
+        }
         self.check_size_limits(slot);
         let connection = self.connections.get(slot).expect("a touched slot is kept");
         connection.touched = false;
@@ -46,6 +49,9 @@ impl Core {
             {
                 let closed = self.connections.remove(slot);
                 self.discharge(&closed);
+                if closed.is_link() {
+                    self.forget_link(&closed);
+                }
                 self.worker.forget(&closed.session);
                 self.worker.forget_listener(&closed.session);
                 log::debug!("Closed {}", closed.session.origin.peer);
@@ -79,7 +85,12 @@ impl Core {
         self.any_paused = false;
         for slot in 0..self.connections.slot_count() {
             if self.connections.get(slot).is_some_and(|connection| connection.paused) {
-                self.connections.touch(slot).set_paused(false);
+                let connection = self.connections.touch(slot);
+                connection.set_paused(false);
+                // It goes before whatever arrives in this turn.
+                if connection.is_runnable() && !mem::replace(&mut connection.queued, true) {
+                    self.runnable.push_back(slot);
+                }
             }
         }
     }

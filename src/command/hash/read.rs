@@ -11,11 +11,12 @@ use crate::value::hash::{Field, Hash};
 /// Writes something about the value, if any, of each field that follows the key.
 #[inline]
 fn each_named(call: &mut Call, write: impl Fn(&mut Reply, Option<&[u8]>)) -> Outcome {
-    let names = call.args.from(2);
+    let (names, now) = (call.args.from(2), call.keys.expiry_ms());
     let slot = call.keys.open_fields(call.key(1), Access::Read, Fields::Named(names));
     let hash = slot.get::<Hash>()?;
     for name in names.iter() {
-        write(call.reply, hash.and_then(|hash| hash.get(name)).map(|field| field.value));
+        let field = hash.and_then(|hash| hash.get(name)).filter(|field| !field.is_due(now));
+        write(call.reply, field.map(|field| field.value));
     }
     Ok(())
 }
@@ -88,8 +89,15 @@ pub fn scan(call: &mut Call) -> Outcome {
 
 pub fn sample(call: &mut Call) -> Outcome {
     let request = Request::parse(call, Some("withvalues"))?;
+    let now = call.keys.expiry_ms();
     let slot = call.keys.open_fields(call.key(1), Access::Read, Fields::Soonest(usize::MAX));
-    request.answer(slot.get::<Hash>()?, call.reply)
+    let hash = slot.get::<Hash>()?;
+    let Some(kept) = hash.filter(|hash| hash.has_due(now)) else {
+        return request.answer(hash, call.reply);
+    };
+    let live = kept.iter().filter(|field| !field.is_due(now)).collect();
+    let live = Hash::from_fields(live, true, super::limits(call.config));
+    request.answer(live.as_ref().filter(|live| !live.is_empty()), call.reply)
 }
 
 impl Population for Hash {

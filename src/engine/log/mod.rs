@@ -1,24 +1,37 @@
-//! The one log: every batch's effects, merged in command order and joined in ticket order.
-//! A writer above takes the bytes and acknowledges them; replies wait for that.
+//! The one log: every batch's effects, merged in command order and joined in ticket order. It has
+//! two sinks. The AOF's writer takes its bytes and acknowledges them, and replies wait for that.
+//! Replicas read theirs from the backlog, and nothing waits for them.
+
+mod backlog;
+mod merge;
+mod relay;
+mod stream;
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
+pub use backlog::{Backlog, Reader, Source};
+pub(super) use merge::Merged;
+use merge::Run;
+pub use relay::Relay;
+pub(super) use relay::Relayed;
 use smallvec::SmallVec;
 
 use super::Engine;
-use super::batch::{Batch, Task};
-use crate::keyspace::{Effect, Keyspace};
-use crate::resp::{Cursor, Error, Reply};
+use crate::keyspace::{Keyspace, Sinks};
+use crate::memory::{Purpose, Transient};
+use crate::resp::{Error, Reply};
 use crate::sync::lock;
 
 /// With this many bytes waiting for the writer, no more commands are taken.
 const PENDING_LIMIT: usize = 16 << 20;
 
 pub struct Log {
+    /// Whether batches are joined, and where their effects are wanted.
     recording: AtomicBool,
+    sinks: AtomicU8,
     failing: AtomicBool,
     has_pending: AtomicBool,
     congested: AtomicBool,
@@ -27,6 +40,11 @@ pub struct Log {
     /// Every effect up to this ticket is written.
     cleared: AtomicU64,
     state: Mutex<State>,
+    /// It is locked after `state`.
+    backlog: Mutex<Backlog>,
+    /// The backlog's end.
+    stream_offset: AtomicU64,
+    memory: Transient,
 }
 
 #[derive(Default)]
@@ -39,107 +57,48 @@ struct State {
     /// The first ticket with effects in `pending`, and among those the writer has taken.
     first_pending: Option<u64>,
     first_taken: Option<u64>,
-    /// The database that the log has selected.
+    /// The database that the AOF has selected.
     db: Option<usize>,
-    /// How many bytes have ever been joined.
+    /// How many bytes have ever been joined for the AOF.
     offset: u64,
     /// Cores to ring, each once its ticket is cleared.
     sleepers: Vec<(usize, u64)>,
 }
 
-/// One batch's effects.
-#[derive(Default)]
-pub(super) struct Merged {
-    bytes: Reply,
-    /// The database that they start in, which is not yet selected, and the one they end in.
-    dbs: Option<(usize, usize)>,
-}
-
-fn select(db: usize, request: &mut Reply) {
-    request.array(2);
-    request.bulk("SELECT");
-    request.bulk_int(db);
-}
-
-impl Merged {
-    fn enter(&mut self, db: usize) {
-        let (first, last) = self.dbs.unwrap_or((db, db));
-        if last != db {
-            select(db, &mut self.bytes);
-        }
-        self.dbs = Some((first, db));
-    }
-
-    /// Interleaves the parts' effects in the order of their ops. A unit of several, such as an
-    /// MSET split among shards, becomes a transaction.
-    pub fn fill(&mut self, batch: &Batch) {
-        let parts = &batch.parts[..batch.part_count];
-        let outputs: SmallVec<[_; 8]> = parts.iter().map(|part| lock(&part.output)).collect();
-        let mut lists: SmallVec<[&[Effect]; 8]> =
-            outputs.iter().map(|output| &output.effects.list[..]).collect();
-        let mut cursors = SmallVec::<[_; 8]>::from_elem(Cursor::default(), parts.len());
-        let (mut left, mut position) = (lists.iter().map(|list| list.len()).sum::<usize>(), 0);
-        let mut next = || {
-            left = left.checked_sub(1)?;
-            loop {
-                let op = &batch.ops[position];
-                let candidates = match batch.part_of.get(usize::from(op.shard)) {
-                    Some(&part) => usize::from(part)..usize::from(part) + 1,
-                    None if op.task == Task::Commit => 0..lists.len(),
-                    None => 0..0,
-                };
-                for part in candidates {
-                    if let [effect, rest @ ..] = lists[part]
-                        && effect.cause.position as usize == position
-                    {
-                        lists[part] = rest;
-                        return Some((part, effect));
-                    }
-                }
-                position += 1;
-            }
-        };
-        let (mut upcoming, mut in_transaction) = (next(), false);
-        while let Some((part, effect)) = upcoming {
-            upcoming = next();
-            let continues = upcoming.is_some_and(|(_, next)| next.cause.unit == effect.cause.unit);
-            self.enter(effect.db);
-            if continues && !in_transaction {
-                self.bytes.bulks(["MULTI"]);
-            }
-            outputs[part].effects.bytes.copy_to(&mut cursors[part], effect.end, &mut self.bytes);
-            if in_transaction && !continues {
-                self.bytes.bulks(["EXEC"]);
-            }
-            in_transaction = continues;
-        }
-    }
-}
-
 impl State {
-    fn join(&mut self, merged: &mut Merged) {
-        self.joined += 1;
-        let Some((first, last)) = merged.dbs.take() else { return };
+    fn add_to_pending(&mut self, run: &mut Run) {
         let before = self.pending.len();
-        if self.db.replace(last) != Some(first) {
-            select(first, &mut self.pending);
-        }
+        run.introduce(&mut self.db, &mut self.pending);
         if self.pending.is_empty() {
-            std::mem::swap(&mut self.pending, &mut merged.bytes);
+            std::mem::swap(&mut self.pending, &mut run.bytes);
         } else {
-            self.pending.append(&merged.bytes);
-            merged.bytes.clear();
+            self.pending.append(&run.bytes);
         }
         self.offset += (self.pending.len() - before) as u64;
         self.first_pending.get_or_insert(self.joined);
     }
 }
 
+/// Cores that have something new to do.
+type Cores = SmallVec<[usize; 8]>;
+
 impl Default for Log {
     fn default() -> Self {
-        let (recording, failing, has_pending, congested, refusal, state) = Default::default();
-        let cleared = AtomicU64::new(u64::MAX);
-        Self { recording, failing, has_pending, congested, refusal, cleared, state }
+        let (recording, sinks, failing, has_pending, congested, refusal) = Default::default();
+        let (state, backlog, stream_offset) = Default::default();
+        Self {
+            recording,
+            sinks,
+            failing,
+            has_pending,
+            congested,
+            refusal,
+            cleared: AtomicU64::new(u64::MAX),
+            state,
+            backlog,
+            stream_offset,
+            memory: Transient::new(Purpose::Log),
+        }
     }
 }
 
@@ -147,6 +106,43 @@ impl Log {
     #[inline]
     pub fn is_recording(&self) -> bool {
         self.recording.load(Acquire)
+    }
+
+    #[inline]
+    pub fn sinks(&self) -> Sinks {
+        Sinks::from_bits_retain(self.sinks.load(Acquire))
+    }
+
+    pub fn has_aof(&self) -> bool {
+        self.sinks().contains(Sinks::AOF)
+    }
+
+    /// Every shard is held. Only a chore may start the recording, and it gives its `ticket`.
+    fn direct(&self, state: &mut State, has_aof: bool, source: Source, ticket: u64) {
+        let mut sinks = Sinks::empty();
+        sinks.set(Sinks::AOF, has_aof);
+        sinks.set(Sinks::REPLICAS, source == Source::Effects);
+        self.sinks.store(sinks.bits(), Release);
+        if !self.recording.swap(has_aof || source != Source::None, Release) {
+            state.joined = ticket - 1;
+        }
+    }
+
+    fn join(&self, state: &mut State, merged: &mut Merged, readers: &mut Cores) {
+        state.joined += 1;
+        if let Some(relayed) = merged.relayed.take() {
+            let ticket = state.joined;
+            self.extend_stream(Source::Primary, readers, |it| it.add_relayed(relayed, ticket));
+        }
+        for run in merged.runs.iter_mut().filter(|run| !run.sinks.is_empty()) {
+            if run.sinks.contains(Sinks::REPLICAS) {
+                self.extend_stream(Source::Effects, readers, |it| it.add_run(run, state.joined));
+            }
+            if (run.sinks & self.sinks()).contains(Sinks::AOF) {
+                state.add_to_pending(run);
+            }
+            run.clear();
+        }
     }
 
     /// Whether there are bytes for the writer to take.
@@ -183,7 +179,7 @@ impl Log {
         ticket <= self.cleared.load(Acquire) || !wrote && self.is_failing()
     }
 
-    /// How many bytes have been joined, taken or not.
+    /// How many bytes the AOF has been given, taken or not.
     pub fn offset(&self) -> u64 {
         lock(&self.state).offset
     }
@@ -193,13 +189,14 @@ impl Log {
         lock(&self.state).pending.len()
     }
 
-    /// Makes the log readable from here on with nothing before it, starting it if need be, and
+    /// Makes the AOF readable from here on with nothing before it, starting it if need be, and
     /// returns that offset. Call it from a chore on every shard: earlier batches have all been
     /// joined by then, and no later one has begun.
     pub fn cut(&self, keys: &Keyspace) -> u64 {
         let mut state = lock(&self.state);
-        if !self.recording.swap(true, Release) {
-            state.joined = keys.ticket() - 1;
+        let had_aof = self.has_aof();
+        self.direct(&mut state, true, self.backlog().source, keys.ticket());
+        if !had_aof {
             self.cleared.store(state.joined, Release);
         }
         assert!(state.joined + 1 == keys.ticket() && state.early.is_empty());
@@ -220,25 +217,28 @@ impl Log {
 }
 
 impl Engine {
-    /// Called by whoever finishes a batch, before it lets go of its shards.
-    pub(super) fn append_to_log(&self, ticket: u64, merged: &mut Merged) {
+    /// Called by the core that finishes a batch, before it lets go of its shards.
+    pub(super) fn append_to_log(&self, ticket: u64, merged: &mut Merged, core: usize) {
+        let mut readers = Cores::new();
         self.update_log(|state| {
             let ahead = (ticket - state.joined - 1) as usize;
             if ahead > 0 {
                 state.early.resize_with(state.early.len().max(ahead + 1), || None);
-                state.early[ahead] = Some(if merged.dbs.is_some() {
-                    std::mem::take(merged)
-                } else {
+                state.early[ahead] = Some(if merged.is_empty() {
                     Merged::default()
+                } else {
+                    std::mem::take(merged)
                 });
                 return;
             }
             state.early.pop_front();
-            state.join(merged);
+            self.log.join(state, merged, &mut readers);
             while let Some(Some(mut early)) = state.early.pop_front_if(|early| early.is_some()) {
-                state.join(&mut early);
+                self.log.join(state, &mut early, &mut readers);
             }
         });
+        // A core always sees to its replicas after it has run a part.
+        readers.into_iter().filter(|&it| it != core).for_each(|it| self.doorbell(it).ring());
     }
 
     /// Everything taken from the log so far is written.
@@ -258,11 +258,11 @@ impl Engine {
         (0..self.shards()).for_each(|core| self.doorbell(core).ring());
     }
 
-    /// Stops recording, and drops what is pending. Call it from a chore on every shard.
-    pub fn stop_log(&self) {
-        self.log.recording.store(false, Release);
+    /// Stops feeding the AOF, and drops what is pending. Every shard is held.
+    pub fn stop_aof(&self, keys: &Keyspace) {
         self.update_log(|state| {
-            state.pending.clear();
+            self.log.direct(state, false, self.log.backlog().source, keys.ticket());
+            state.pending = Reply::default();
             (state.first_pending, state.first_taken) = (None, None);
         });
     }
@@ -279,12 +279,13 @@ impl Engine {
         let mut state = lock(&self.log.state);
         update(&mut state);
         let cleared = match state.first_taken.or(state.first_pending) {
-            _ if !self.log.is_recording() => u64::MAX,
+            _ if !self.log.has_aof() => u64::MAX,
             Some(unwritten) => unwritten - 1,
             None => state.joined,
         };
         self.log.cleared.store(cleared, Release);
         self.log.has_pending.store(state.first_pending.is_some(), Release);
+        self.log.memory.set(state.pending.capacity());
         let congested = state.pending.len() > PENDING_LIMIT;
         let eased = self.log.congested.load(Acquire) && !congested;
         self.log.congested.store(congested, Release);

@@ -36,10 +36,10 @@ fn take(engine: &Engine) -> String {
 fn finish(engine: &Engine, ticket: u64, effects: &[(usize, &str)]) {
     let mut merged = Merged::default();
     for &(db, key) in effects {
-        merged.enter(db);
-        merged.bytes.bulks(["DEL", key]);
+        merged.runs[0].prepare(Sinks::AOF, db, false);
+        merged.runs[0].bytes.bulks(["DEL", key]);
     }
-    engine.append_to_log(ticket, &mut merged);
+    engine.append_to_log(ticket, &mut merged, 0);
 }
 
 #[test]

@@ -32,7 +32,7 @@ pub fn can_be_written_in_steps(value: View) -> bool {
 }
 
 pub struct LargeValue {
-    id: u64,
+    pub id: u64,
     source: Source,
     output: Output,
     /// How many elements the next step takes, going by the sizes in the last.

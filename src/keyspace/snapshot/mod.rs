@@ -85,7 +85,7 @@ struct Backlog {
 impl Keyspace {
     /// Makes the cut. Every shard is at hand, and unless they are empty, none has work left from
     /// an earlier snapshot.
-    pub fn begin_snapshot(&mut self, compress: bool) -> (Arc<Snapshot>, Receiver<Piece>) {
+    pub fn begin_snapshot(&mut self, encoder: Encoder) -> (Arc<Snapshot>, Receiver<Piece>) {
         let shards = self.shards.len();
         // A shard may add a piece and a pause to a full share.
         let (pieces, receiver) = channel::bounded(shards * (PIECES_PER_SHARD + 2) + SPARE_PIECES);
@@ -95,8 +95,8 @@ impl Keyspace {
         };
         let backlogs: Vec<_> = self.shards().map(backlog).collect();
         let snapshot = Arc::new(Snapshot {
-            now_ms: self.now_ms(),
-            encoder: Encoder::new(compress),
+            now_ms: if self.keeps_expired() { i64::MIN } else { self.now_ms() },
+            encoder,
             meter: self.policy().saved_meter().map(|meter| (meter, self.now_ms())),
             buffers: Transient::new(Purpose::Snapshot),
             pieces,
@@ -185,6 +185,11 @@ impl Snapshot {
     pub fn has_work_for(&self, shard: usize) -> bool {
         let backlog = lock(&self.backlogs[shard]);
         backlog.tables > 0 || !backlog.values.is_empty()
+    }
+
+    /// Whether the rest of a large value is among the shard's work.
+    pub fn is_writing(&self, shard: usize, value: u64) -> bool {
+        lock(&self.backlogs[shard]).values.iter().any(|large| large.id == value)
     }
 
     /// Does some tens of microseconds of the shard's work. Returns false if it had none.

@@ -1,7 +1,7 @@
 //! Who writes the log and when, and what happens when the disk fails.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
@@ -31,10 +31,12 @@ impl Aof {
         // Either this gets the lock, or its holder sees what is pending once it has let go.
         fence(SeqCst);
         let Ok(mut writer) = self.writer.try_lock() else { return false };
+        let started = (config.latency_monitor_threshold > 0).then(Instant::now);
         if let Err(cause) = self.write(&mut writer, &mut Cache) {
             self.report(Err(cause));
         }
         drop(writer);
+        started.inspect(|it| self.engine.statistics.note_spike("aof-write", it.elapsed(), config));
         fence(SeqCst);
         log.has_pending()
     }
@@ -73,7 +75,7 @@ impl Aof {
     /// then; otherwise the cores go on writing during the sync.
     fn sync(&self, durably: bool) -> io::Result<()> {
         let ring = &mut *lock(&self.ring);
-        if !self.engine.log.is_recording() {
+        if !self.engine.log.has_aof() {
             return Ok(());
         }
         let (written, files, ticket) = self.as_writer(|writer| {
@@ -86,8 +88,8 @@ impl Aof {
                 writer.unsynced.retain(|new| !files.iter().any(|old| Arc::ptr_eq(old, new)));
                 writer.unsynced.splice(..0, files);
             });
-            // The kernel drops the pages that it failed to write, so only a new base is sure.
-            self.state().rewrites.is_needed = true;
+            let mut state = self.state();
+            (state.may_have_gap, state.rewrites.has_sync_failed) = (true, true);
             return Err(cause);
         }
         self.synced.store(ticket, Release);
@@ -96,8 +98,30 @@ impl Aof {
 
     /// Waits until all that has been logged is on disk, or the disk has failed.
     pub fn sync_now(&self) {
-        let result = self.sync(self.policy(&self.engine.config()) == "always");
+        let (config, started) = (self.engine.config(), Instant::now());
+        let durably = self.policy(&config) == "always";
+        let result = self.sync(durably);
+        if durably {
+            self.engine.statistics.note_spike("aof-fsync-always", started.elapsed(), &config);
+        }
         self.report(result);
+    }
+
+    /// Whether every effect up to this ticket would survive a loss of power.
+    pub fn has_synced(&self, ticket: u64) -> bool {
+        let state = self.state();
+        state.is_whole && !state.may_have_gap && ticket <= self.synced.load(Acquire)
+    }
+
+    /// Has a joined batch synced without waiting for the second to end.
+    pub fn sync_soon(&self, ticket: u64) {
+        self.awaited.fetch_max(ticket, Release);
+        wake(&self.syncer);
+    }
+
+    /// Has `tell` called whenever `has_synced` may have changed.
+    pub fn on_sync(&self, tell: impl Fn() + Send + Sync + 'static) {
+        assert!(self.on_sync.set(Box::new(tell)).is_ok(), "there is one listener");
     }
 
     /// Tries a failed write again, and lets go of the files that are no longer written.
@@ -111,13 +135,13 @@ impl Aof {
     }
 
     pub(super) fn keep_syncing(&self) -> ! {
-        let (mut last_sync, mut pause) = (Instant::now(), TICK);
+        let mut last_sync = Instant::now();
         loop {
-            thread::park_timeout(pause);
+            thread::park_timeout(TICK);
             let is_due = || {
                 last_sync.elapsed() >= SYNC_INTERVAL
                     || self.engine.log.is_failing()
-                    || self.is_sync_awaited()
+                    || self.awaited.load(Acquire) > self.synced.load(Acquire)
             };
             match self.policy(&self.engine.config()) {
                 "everysec" if !is_due() => {}
@@ -127,7 +151,7 @@ impl Aof {
                     self.sync_now();
                 }
             }
-            pause = self.end_waits().map_or(TICK, |next| next.min(TICK));
+            self.on_sync.get().inspect(|tell| tell());
         }
     }
 

@@ -3,12 +3,12 @@
 //! Writing is a role that any core takes at the end of its turn. Whatever waits for the disk is
 //! left to two threads: one syncs, and one rewrites.
 
+mod adopt;
 mod directory;
 mod disk;
 mod flush;
 pub(super) mod replay;
 mod rewrite;
-mod waits;
 mod writer;
 
 use std::fs::File;
@@ -19,12 +19,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+pub use adopt::{NewBase, Received};
 use crossbeam::queue::SegQueue;
 pub use directory::claim_by_manifest;
 pub(super) use directory::{Directory, if_found};
 use disk::Ring;
 pub use rewrite::Rewrites;
-pub use waits::SyncWait;
 use writer::{Increment, Writer};
 
 use super::history::Position;
@@ -44,7 +44,11 @@ pub struct Aof {
     arriving: SegQueue<Increment>,
     /// Every effect up to this ticket is synced.
     synced: AtomicU64,
-    waits: Mutex<Vec<SyncWait>>,
+    /// The last ticket that somebody is waiting to have synced, and who to tell of each sync.
+    awaited: AtomicU64,
+    on_sync: OnceLock<Box<dyn Fn() + Send + Sync>>,
+    /// Held by whoever is giving the AOF a new base. It is locked before all else.
+    rewriting: Mutex<()>,
     state: Mutex<State>,
     syncer: OnceLock<Thread>,
     rewriter: OnceLock<Thread>,
@@ -57,6 +61,9 @@ pub struct State {
     changes: u64,
     /// Whether the files on disk hold everything up to where the log is being written.
     pub is_whole: bool,
+    /// Whether a sync has failed since the last base's cut. The kernel drops the pages that it
+    /// failed to write, so later syncs prove nothing.
+    may_have_gap: bool,
     /// The files' size after the last rewrite or load, and the log's offset at that size.
     pub rewritten_size: u64,
     rewritten_offset: u64,
@@ -83,19 +90,23 @@ impl Aof {
             origin: Position::fresh(),
             changes: 0,
             is_whole: false,
+            may_have_gap: false,
             rewritten_size: 0,
             rewritten_offset: 0,
             rewrites: Rewrites::default(),
         };
         let (ring, state) = (Mutex::new(Ring::new()?), Mutex::new(state));
-        let (writer, arriving, synced, waits, syncer, rewriter) = Default::default();
+        let (writer, arriving, synced, awaited, on_sync, rewriting, syncer, rewriter) =
+            Default::default();
         let aof = Arc::new(Self {
             engine,
             ring,
             writer,
             arriving,
             synced,
-            waits,
+            awaited,
+            on_sync,
+            rewriting,
             state,
             syncer,
             rewriter,
@@ -117,7 +128,7 @@ impl Aof {
     /// Where the data is in its history. Every shard is held.
     pub(super) fn position(&self, keys: &Keyspace) -> Position {
         let mut state = self.state();
-        if !self.engine.log.is_recording() && state.changes != keys.changes() {
+        if !self.engine.log.has_aof() && state.changes != keys.changes() {
             (state.origin, state.changes) = (state.origin.after(1), keys.changes());
         }
         state.origin.after(self.engine.log.offset())
@@ -127,6 +138,20 @@ impl Aof {
     pub(super) fn set_position(&self, position: Position, keys: &Keyspace) {
         let mut state = self.state();
         (state.origin, state.changes) = (position, keys.changes());
+    }
+
+    /// Takes account of a change that is in no log. Every shard is held.
+    fn skip_position(&self, keys: &Keyspace) {
+        let mut state = self.state();
+        (state.origin, state.changes) = (state.origin.after(1), keys.changes());
+    }
+
+    /// Sends the log from here on to the first increment of a base that is not yet listed. Returns
+    /// this place in the history and in the log.
+    fn start_over(&self, increment: File, keys: &Keyspace) -> (Position, u64) {
+        self.state().is_whole = false;
+        self.switch_to(increment, 0, keys);
+        (self.position(keys), self.engine.log.offset())
     }
 
     /// Sends the log from here on to a file of this length. Call it from a chore on every shard.
@@ -177,12 +202,12 @@ impl Aof {
     }
 
     fn stop_logging(&self, keys: &Keyspace) {
-        if !self.engine.log.is_recording() {
+        if !self.engine.log.has_aof() {
             return;
         }
         self.sync_now();
         let (_ring, mut writer) = (lock(&self.ring), lock(&self.writer));
-        self.engine.stop_log();
+        self.engine.stop_aof(keys);
         self.engine.set_log_failing(None);
         *writer = Writer::default();
         // A failing writer has not picked these up, and they must get none of a later log.

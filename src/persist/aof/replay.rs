@@ -154,7 +154,8 @@ impl Replay<'_> {
                     (args.at(0).escape_ascii(), String::from_utf8_lossy(error.text()));
                 let problem = format!("at offset {offset}: {name} is refused: {text}");
                 // Redis passes over these too. They follow from a file that was edited by hand.
-                if error != Error::WRONG_TYPE && error != Error::NO_SUCH_KEY {
+                let is_mild = error == Error::WRONG_TYPE || error == Error::NO_SUCH_KEY;
+                if !is_mild || self.config.propagation_error_behavior == "panic" {
                     bail!(problem);
                 }
                 log::warn!("{}: {problem}", path.display());

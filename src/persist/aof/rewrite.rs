@@ -15,8 +15,10 @@ use crossbeam::channel;
 use super::{Aof, Directory, State, TICK, spawn, wake};
 use crate::config::Config;
 use crate::persist::Persistence;
+use crate::persist::aof_format::Part;
 use crate::persist::history::Position;
 use crate::persist::snapshot::{Failure, Order};
+use crate::sync::lock;
 
 /// The wait after a failure doubles each time, between these.
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -26,8 +28,8 @@ const LAST_RETRY: Duration = Duration::from_secs(600);
 pub struct Rewrites {
     /// One is to start at once.
     is_requested: bool,
-    /// One is to start as soon as failures allow.
-    pub(super) is_needed: bool,
+    /// A sync has failed since the last one started.
+    pub(super) has_sync_failed: bool,
     running: Option<Running>,
     not_before: Option<Instant>,
     pub count: u64,
@@ -59,7 +61,7 @@ impl Rewrites {
     }
 
     pub(super) fn abandon(&mut self) {
-        (self.is_requested, self.is_needed) = (false, false);
+        self.is_requested = false;
         if let Some(running) = &mut self.running {
             running.is_abandoned = true;
             running.order.iter().for_each(|order| order.cancel());
@@ -87,6 +89,37 @@ impl Aof {
         wake(&self.rewriter);
     }
 
+    /// Makes a base, and the increment that has had the log since its cut, the whole AOF.
+    /// `is_live` says whether the increment still gets the log.
+    pub(super) fn publish_base(
+        &self,
+        mut directory: Directory,
+        base: Part,
+        increment: Option<Part>,
+        (position, offset): (Position, u64),
+        is_live: impl FnOnce(&State) -> bool,
+    ) -> anyhow::Result<()> {
+        let size = directory.size(std::slice::from_ref(&base))?;
+        directory.replace(base, increment);
+        directory.stamp(position);
+        directory.publish()?;
+
+        let mut state = self.state();
+        (state.is_whole, state.may_have_gap) = (is_live(&state), state.rewrites.has_sync_failed);
+        (state.rewritten_size, state.rewritten_offset) = (size, offset);
+        drop(state);
+        directory.delete_history()
+    }
+
+    /// Follows a failure to give the AOF a base. No core may call this.
+    pub(super) fn stop_unless_whole(self: &Arc<Self>) {
+        if !self.state().is_whole && self.engine.log.has_aof() {
+            // The log is going to a file that no manifest lists.
+            let aof = Arc::clone(self);
+            self.engine.run_everywhere(move |keys, _| aof.stop_logging(keys));
+        }
+    }
+
     fn is_rewrite_due(&self, state: &State, config: &Config) -> bool {
         let (size, percentage) = (self.size(state), config.auto_aof_rewrite_percentage);
         let has_grown = percentage > 0
@@ -95,7 +128,8 @@ impl Aof {
         let rewrites = &state.rewrites;
         let may_start =
             config.appendonly && rewrites.not_before.is_none_or(|it| it <= Instant::now());
-        rewrites.is_requested || may_start && (has_grown || rewrites.is_needed || !state.is_whole)
+        let is_unsound = state.may_have_gap || !state.is_whole;
+        rewrites.is_requested || may_start && (has_grown || is_unsound)
     }
 }
 
@@ -117,6 +151,7 @@ impl Persistence {
     }
 
     pub(in crate::persist) fn rewrite_if_due(self: &Arc<Self>) -> anyhow::Result<()> {
+        let _rewriting = lock(&self.aof.rewriting);
         let mut state = self.aof.state();
         let config = self.engine.config();
         if !self.aof.is_rewrite_due(&state, &config) {
@@ -126,7 +161,7 @@ impl Persistence {
         rewrites.running =
             Some(Running { started: Instant::now(), order: None, is_abandoned: false });
         (rewrites.is_requested, rewrites.count) = (false, rewrites.count + 1);
-        let was_needed = std::mem::take(&mut rewrites.is_needed);
+        rewrites.has_sync_failed = false;
         let was_whole = state.is_whole;
         drop(state);
 
@@ -134,14 +169,10 @@ impl Persistence {
         let result = self.rewrite(&config, was_whole);
         if result.is_ok() {
             log::info!("Background AOF rewrite finished successfully");
-        } else if !self.aof.state().is_whole && self.engine.log.is_recording() {
-            // The log is going to a file that no manifest lists.
-            let aof = Arc::clone(&self.aof);
-            self.engine.run_everywhere(move |keys, _| aof.stop_logging(keys));
+        } else {
+            self.aof.stop_unless_whole();
         }
-        let rewrites = &mut self.aof.state().rewrites;
-        rewrites.is_needed |= was_needed && result.is_err();
-        rewrites.end(&result);
+        self.aof.state().rewrites.end(&result);
         result
     }
 
@@ -159,17 +190,9 @@ impl Persistence {
         }
         let path = directory.path.join(&base.name);
         let cut = self.write_base(path.clone(), file);
-        let (position, offset) = cut.with_context(|| path.display().to_string())?;
-        let size = directory.size(std::slice::from_ref(&base))?;
-        directory.replace(base, increment);
-        directory.stamp(position);
-        directory.publish()?;
-
-        let mut state = self.aof.state();
-        state.is_whole = config.appendonly && !state.rewrites.is_abandoned();
-        (state.rewritten_size, state.rewritten_offset) = (size, offset);
-        drop(state);
-        directory.delete_history()
+        let cut = cut.with_context(|| path.display().to_string())?;
+        let is_live = |state: &State| config.appendonly && !state.rewrites.is_abandoned();
+        self.aof.publish_base(directory, base, increment, cut, is_live)
     }
 
     /// Returns the cut's place in the history and in the log, which goes to `increment` from then.

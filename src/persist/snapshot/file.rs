@@ -10,17 +10,14 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Advice, fadvise};
 
-use super::Aux;
+use super::{Aux, encode_long_string};
 use crate::config::Config;
 use crate::keyspace::snapshot::Piece;
 use crate::rdb::{self, Checksum, Encoder, HEADER_LEN, Version};
-use crate::value::{Str, View};
 
 const DRAFT_PREFIX: &str = "temp-skerry-";
 /// How much is written before the kernel is told to start on it, so that the sync is short.
 const WRITE_BACK_LEN: u64 = 4 << 20;
-/// A longer string is written as it is, since compressing it takes a buffer as long.
-const MOST_COMPRESSED: usize = 16 << 20;
 const COPY_LEN: u64 = 1 << 20;
 
 /// A name for a file that is to become `path`.
@@ -101,9 +98,7 @@ impl Draft {
     }
 
     pub fn add_aux(&mut self, aux: &Aux) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        aux.fields.iter().for_each(|(name, value)| self.encoder.aux(&mut bytes, name, value));
-        aux.functions.iter().for_each(|source| self.encoder.function(&mut bytes, source));
+        let bytes = aux.encode(&mut self.encoder);
         self.put(None, &bytes)
     }
 
@@ -113,17 +108,8 @@ impl Draft {
                 self.version = self.version.max(version);
                 self.put(None, &bytes)
             }
-            Piece::String { db, key, deadline, usage, bytes } => {
-                let (mut start, value) = (Vec::new(), View::String(Str::Text(&bytes)));
-                self.encoder.select(&mut start, db);
-                usage.into_iter().for_each(|usage| self.encoder.usage(&mut start, usage));
-                if bytes.len() <= MOST_COMPRESSED {
-                    self.encoder.key(&mut start, &key, deadline, value);
-                    return self.put(None, &start);
-                }
-                self.encoder.head(&mut start, &key, deadline, value);
-                self.put(None, &start).and_then(|()| self.put(None, &bytes))
-            }
+            string @ Piece::String { .. } => encode_long_string(string, &mut self.encoder)
+                .try_for_each(|bytes| self.put(None, &bytes)),
             Piece::Part { value, bytes, version, is_last } => {
                 self.version = self.version.max(version);
                 if !self.spill.as_ref().is_some_and(|spill| spill.runs.contains_key(&Some(value))) {
@@ -191,6 +177,38 @@ impl Body {
             self.written_back = self.len;
         }
         Ok(())
+    }
+}
+
+/// A snapshot that another server made. It is removed unless it is published.
+pub struct Foreign {
+    path: PathBuf,
+    body: Body,
+}
+
+impl Foreign {
+    pub fn create(folder: &Path) -> io::Result<Self> {
+        remove_stale_drafts(folder)?;
+        let path = draft_path(&folder.join(DRAFT_PREFIX));
+        let body = Body { file: create(&path)?, checksum: None, len: 0, written_back: 0 };
+        Ok(Self { path, body })
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.body.append(bytes)
+    }
+
+    /// Puts the first `len` bytes in place.
+    pub fn publish(self, len: u64, path: &Path) -> io::Result<()> {
+        self.body.file.set_len(len)?;
+        self.body.file.sync_all()?;
+        Sealed { path: self.path.clone(), _lock: self.body.file.try_clone()? }.publish(path)
+    }
+}
+
+impl Drop for Foreign {
+    fn drop(&mut self) {
+        remove_draft(&self.path);
     }
 }
 

@@ -1,8 +1,9 @@
 //! Taking snapshots, one at a time. The shards encode their own keys in slices between commands,
-//! and one thread writes the file.
+//! and one thread writes the file or passes the pieces on.
 
 mod file;
 mod steps;
+pub mod stream;
 #[cfg(test)]
 mod tests;
 
@@ -11,12 +12,14 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use bytes::Bytes;
-use crossbeam::channel::{self, Receiver, Sender};
+use crossbeam::channel::{self, Sender};
 use file::Draft;
+pub(super) use file::Foreign;
+use steps::Feed;
+use stream::{Format, Outlet};
 
 use super::claim::claim;
 use super::threads;
@@ -24,10 +27,12 @@ use crate::config::Config;
 use crate::engine::Engine;
 use crate::keyspace::Keyspace;
 use crate::keyspace::snapshot::{Piece, Snapshot};
+use crate::rdb::Encoder;
 use crate::sync::lock;
+use crate::value::{Str, View};
 
-/// How often a snapshot that `rdb-key-save-delay` holds back looks up.
-const DELAY_POLL: Duration = Duration::from_millis(10);
+/// A longer string is written as it is, since compressing it takes a buffer as long.
+const MOST_COMPRESSED: usize = 16 << 20;
 
 /// What a file holds besides keys.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +50,30 @@ impl Aux {
     pub fn get(&self, name: &str) -> Option<&[u8]> {
         self.fields.iter().find(|(own, _)| own == name.as_bytes()).map(|(_, value)| &value[..])
     }
+
+    fn encode(&self, encoder: &mut Encoder) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.fields.iter().for_each(|(name, value)| encoder.aux(&mut bytes, name, value));
+        self.functions.iter().for_each(|source| encoder.function(&mut bytes, source));
+        bytes
+    }
+}
+
+/// The bytes of a `Piece::String`, which are not copied unless they may be compressed.
+fn encode_long_string(piece: Piece, encoder: &mut Encoder) -> impl Iterator<Item = Bytes> + use<> {
+    let Piece::String { db, key, deadline, usage, bytes } = piece else {
+        unreachable!("other pieces are encoded already")
+    };
+    let (mut start, value) = (Vec::new(), View::String(Str::Text(&bytes)));
+    encoder.select(&mut start, db);
+    usage.into_iter().for_each(|usage| encoder.usage(&mut start, usage));
+    let is_shared = bytes.len() > MOST_COMPRESSED || !encoder.compresses();
+    if is_shared {
+        encoder.head(&mut start, &key, deadline, value);
+    } else {
+        encoder.key(&mut start, &key, deadline, value);
+    }
+    [start.into()].into_iter().chain(is_shared.then_some(bytes))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,26 +85,37 @@ pub enum Failure {
 }
 
 /// A snapshot that has been asked for.
+#[derive(Default)]
 pub struct Order {
-    pub path: PathBuf,
-    draft: PathBuf,
+    draft: Option<PathBuf>,
     is_cancelled: AtomicBool,
-    before_publish: BeforePublish,
 }
 
 impl Order {
-    fn new(path: PathBuf, before_publish: BeforePublish) -> Self {
-        Self { draft: file::draft_path(&path), path, is_cancelled: false.into(), before_publish }
-    }
-
-    /// Once this returns, the file is either in place already or never will be.
+    /// Once this returns, its file is either in place already or never will be.
     pub fn cancel(&self) {
         self.is_cancelled.store(true, SeqCst);
-        file::remove_draft(&self.draft);
+        self.draft.iter().for_each(|draft| file::remove_draft(draft));
     }
 
     pub fn is_cancelled(&self) -> bool {
         self.is_cancelled.load(SeqCst)
+    }
+}
+
+/// The file that a snapshot is to become.
+struct Target {
+    path: PathBuf,
+    draft: PathBuf,
+    order: Arc<Order>,
+    before_publish: BeforePublish,
+}
+
+impl Target {
+    fn new(path: PathBuf, before_publish: BeforePublish) -> Self {
+        let draft = file::draft_path(&path);
+        let order = Arc::new(Order { draft: Some(draft.clone()), ..Order::default() });
+        Self { path, draft, order, before_publish }
     }
 
     /// Writes the file. `next` gives each piece, and is asked for them all whatever goes wrong.
@@ -90,7 +130,7 @@ impl Order {
             .and_then(|()| Draft::create(&self.draft, config))
             .and_then(|mut draft| draft.add_aux(aux).map(|()| draft));
         loop {
-            if draft.is_err() || self.is_cancelled() {
+            if draft.is_err() || self.order.is_cancelled() {
                 snapshot.abandon();
             }
             match next() {
@@ -113,24 +153,24 @@ impl Order {
     }
 
     fn publish(&self, draft: io::Result<Draft>) -> Result<(), Failure> {
-        if self.is_cancelled() {
+        if self.order.is_cancelled() {
             return Err(Failure::Cancelled);
         }
         (self.before_publish)();
         // Cancelling from here on removes the draft, which makes the renaming fail.
         let published = draft.and_then(Draft::seal).and_then(|sealed| sealed.publish(&self.path));
-        published
-            .map_err(|cause| if self.is_cancelled() { Failure::Cancelled } else { cause.into() })
+        published.map_err(
+            |cause| if self.order.is_cancelled() { Failure::Cancelled } else { cause.into() },
+        )
     }
 }
 
 /// Runs before each file is put in place.
 type BeforePublish = Arc<dyn Fn() + Send + Sync>;
-type AtCut = Box<dyn FnOnce(&mut Keyspace, &Engine) -> Aux + Send>;
-type Done = Box<dyn FnOnce(Result<(), Failure>) + Send>;
+type Job = Box<dyn FnOnce(Turn) + Send>;
 
 pub struct Snapshots {
-    queue: Sender<(Arc<Order>, AtCut, Done)>,
+    queue: Sender<(Arc<Order>, Job)>,
     state: Arc<Mutex<State>>,
     before_publish: BeforePublish,
 }
@@ -143,17 +183,12 @@ struct State {
 
 impl Snapshots {
     pub(super) fn start(engine: Arc<Engine>, before_publish: BeforePublish) -> io::Result<Self> {
-        let (queue, requests) = channel::unbounded::<(Arc<Order>, AtCut, Done)>();
+        let (queue, requests) = channel::unbounded::<(Arc<Order>, Job)>();
         let state = Arc::<Mutex<State>>::default();
         let shared = Arc::clone(&state);
         thread::Builder::new().name("snapshots".into()).spawn(move || {
-            for (order, at_cut, done) in requests {
-                let result = run(&engine, &shared, &order, at_cut);
-                let mut state = lock(&shared);
-                state.running = None;
-                state.orders.retain(|other| !Arc::ptr_eq(other, &order));
-                drop(state);
-                done(result);
+            for (order, job) in requests {
+                job(Turn { engine: &engine, state: &shared, order });
                 crate::memory::publish();
             }
         })?;
@@ -169,9 +204,42 @@ impl Snapshots {
         at_cut: impl FnOnce(&mut Keyspace, &Engine) -> Aux + Send + 'static,
         done: impl FnOnce(Result<(), Failure>) + Send + 'static,
     ) -> Arc<Order> {
-        let order = Arc::new(Order::new(path, Arc::clone(&self.before_publish)));
+        let target = Target::new(path, Arc::clone(&self.before_publish));
+        self.enqueue(Arc::clone(&target.order), move |turn| {
+            let cut = turn.cut(move |keys, engine| {
+                let config = engine.config();
+                Some((Encoder::new(config.rdbcompression), (at_cut(keys, engine), config)))
+            });
+            let result = cut.and_then(|(mut feed, (aux, config))| {
+                let snapshot = Arc::clone(&feed.snapshot);
+                target.write(&config, (&snapshot, &aux), || feed.next())
+            });
+            drop(turn);
+            done(result);
+        })
+    }
+
+    /// As `take`, for a snapshot that goes to the outlet that `at_cut` gives, if it gives one.
+    /// `done` runs only then.
+    pub fn stream<O: Outlet>(
+        &self,
+        at_cut: impl FnOnce(&mut Keyspace, &Engine) -> Option<(Aux, Format, O)> + Send + 'static,
+        done: impl FnOnce(O, Result<(), Failure>) + Send + 'static,
+    ) {
+        self.enqueue(Arc::default(), move |turn| {
+            let cut = turn.cut(move |keys, engine| {
+                at_cut(keys, engine).map(|plan| (plan.1.encoder.clone(), plan))
+            });
+            let Ok((mut feed, (aux, format, mut outlet))) = cut else { return };
+            let result = stream::send(&mut feed, &aux, format, &mut outlet);
+            drop(turn);
+            done(outlet, result);
+        });
+    }
+
+    fn enqueue(&self, order: Arc<Order>, job: impl FnOnce(Turn) + Send + 'static) -> Arc<Order> {
         lock(&self.state).orders.push(Arc::clone(&order));
-        let request = (Arc::clone(&order), Box::new(at_cut) as AtCut, Box::new(done) as Done);
+        let request = (Arc::clone(&order), Box::new(job) as Job);
         self.queue.send(request).expect("the writer runs as long as the server");
         order
     }
@@ -188,11 +256,11 @@ impl Snapshots {
         if let Some(running) = running.filter(|_| keys.total_keys() > 0) {
             steps::take_all(&running, keys);
         }
-        let (snapshot, pieces) = keys.begin_snapshot(config.rdbcompression);
+        let (snapshot, pieces) = keys.begin_snapshot(Encoder::new(config.rdbcompression));
         let next = || pieces.recv().expect("the snapshot holds a sender");
         thread::scope(|scope| {
             let writer = threads::spawn(scope, || {
-                Order::new(path, Arc::clone(&self.before_publish)).write(
+                Target::new(path, Arc::clone(&self.before_publish)).write(
                     config,
                     (&snapshot, aux),
                     next,
@@ -221,65 +289,35 @@ impl Snapshots {
     }
 }
 
-fn run(
-    engine: &Engine,
-    state: &Arc<Mutex<State>>,
-    order: &Arc<Order>,
-    at_cut: AtCut,
-) -> Result<(), Failure> {
-    let (state, wanted) = (Arc::clone(state), Arc::clone(order));
-    let cut = engine.run_everywhere(move |keys, engine| {
-        (!wanted.is_cancelled()).then(|| {
-            let (aux, config) = (at_cut(keys, engine), engine.config());
-            let (snapshot, pieces) = keys.begin_snapshot(config.rdbcompression);
-            lock(&state).running = Some(Arc::clone(&snapshot));
-            (aux, config, snapshot, pieces)
-        })
-    });
-    let (aux, config, snapshot, pieces) = cut.ok_or(Failure::Cancelled)?;
-    let delay = u64::try_from(config.rdb_key_save_delay).unwrap_or(0) * snapshot.keys as u64;
-    let mut feed = Feed {
-        engine,
-        snapshot: &snapshot,
-        pieces,
-        stepping: vec![false; engine.shards()],
-        held_until: Some(Instant::now() + Duration::from_micros(delay)),
-    };
-    order.write(&config, (&snapshot, &aux), || feed.next())
-}
-
-/// Keeps the shards taking steps for as long as the writer takes their pieces.
-struct Feed<'a> {
+/// An order's time on the writer's thread.
+struct Turn<'a> {
     engine: &'a Engine,
-    snapshot: &'a Arc<Snapshot>,
-    pieces: Receiver<Piece>,
-    stepping: Vec<bool>,
-    held_until: Option<Instant>,
+    state: &'a Arc<Mutex<State>>,
+    order: Arc<Order>,
 }
 
-impl Feed<'_> {
-    fn next(&mut self) -> Piece {
-        if let Some(until) = self.held_until {
-            if Instant::now() < until && !self.snapshot.is_abandoned() {
-                return self.pieces.recv_timeout(DELAY_POLL).unwrap_or(Piece::Pause(0));
-            }
-            self.held_until = None;
-            self.resume();
-        }
-        let piece = self.pieces.recv().expect("the snapshot holds a sender");
-        if let Piece::Pause(shard) = piece {
-            self.stepping[shard] = false;
-            self.resume();
-        }
-        piece
+impl<'a> Turn<'a> {
+    /// Makes the cut, unless the order is cancelled or `at_cut` gives nothing.
+    fn cut<T: Send + 'static>(
+        &self,
+        at_cut: impl FnOnce(&mut Keyspace, &Engine) -> Option<(Encoder, T)> + Send + 'static,
+    ) -> Result<(Feed<'a>, T), Failure> {
+        let (state, order) = (Arc::clone(self.state), Arc::clone(&self.order));
+        let cut = self.engine.run_everywhere(move |keys, engine| {
+            let (encoder, result) = (!order.is_cancelled()).then(|| at_cut(keys, engine))??;
+            let (snapshot, pieces) = keys.begin_snapshot(encoder);
+            lock(&state).running = Some(Arc::clone(&snapshot));
+            Some((snapshot, pieces, result))
+        });
+        let (snapshot, pieces, result) = cut.ok_or(Failure::Cancelled)?;
+        Ok((Feed::new(self.engine, snapshot, pieces), result))
     }
+}
 
-    fn resume(&mut self) {
-        for (shard, stepping) in self.stepping.iter_mut().enumerate() {
-            if !*stepping && self.snapshot.has_work_for(shard) {
-                *stepping = true;
-                steps::take_in_slices(self.engine, Arc::clone(self.snapshot), shard);
-            }
-        }
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut state = lock(self.state);
+        state.running = None;
+        state.orders.retain(|other| !Arc::ptr_eq(other, &self.order));
     }
 }

@@ -133,16 +133,16 @@ impl World {
     /// Returns the file's contents, unless it was cancelled.
     fn snapshot(&mut self, cancel_after: Option<usize>) -> Option<Contents> {
         let folder = tempfile::tempdir().unwrap();
-        let (order, config) =
-            (Order::new(folder.path().join("dump"), Arc::new(|| ())), self.config.clone());
-        let (snapshot, pieces) = self.keys.begin_snapshot(self.rng.bool());
+        let (target, config) =
+            (Target::new(folder.path().join("dump"), Arc::new(|| ())), self.config.clone());
+        let (snapshot, pieces) = self.keys.begin_snapshot(Encoder::new(self.rng.bool()));
         let result = thread::scope(|scope| {
             let write =
-                || order.write(&config, (&snapshot, &Aux::default()), || pieces.recv().unwrap());
+                || target.write(&config, (&snapshot, &Aux::default()), || pieces.recv().unwrap());
             let writer = scope.spawn(write);
             let unfinished = |_: &usize| (0..config.shards).any(|id| snapshot.has_work_for(id));
             for step in (0..).take_while(unfinished) {
-                cancel_after.filter(|&last| last == step).inspect(|_| order.cancel());
+                cancel_after.filter(|&last| last == step).inspect(|_| target.order.cancel());
                 (0..self.rng.usize(..12)).for_each(|_| self.change());
                 snapshot.step(self.keys.shards_mut().nth(self.rng.usize(..config.shards)).unwrap());
                 reclaim::step();
@@ -153,7 +153,7 @@ impl World {
         assert_eq!(folder.path().read_dir().unwrap().count(), usize::from(result.is_ok()));
         result.ok()?;
         let config = Config { shards: 2, ..config };
-        let (mut staged, file) = (Staged::new(&config), File::open(&order.path).unwrap());
+        let (mut staged, file) = (Staged::new(&config), File::open(&target.path).unwrap());
         let options = Options { keep_expired: true, replace: false };
         Loads::default().read(&config, file, staged.shards(), options).unwrap();
         Some(contents(staged.shards().map(|shard| &*shard), 0))

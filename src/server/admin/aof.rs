@@ -1,19 +1,17 @@
-//! BGREWRITEAOF, WAITAOF, DEBUG LOADAOF, and the AOF's part in CONFIG SET and INFO.
+//! BGREWRITEAOF, DEBUG LOADAOF, and the AOF's part in CONFIG SET and INFO.
 
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::info::Report;
 use super::persistence::Waiter;
 use crate::command::{Call, Outcome};
 use crate::config::{Config, SetError};
 use crate::keyspace::Keyspace;
-use crate::persist::aof::SyncWait;
 use crate::persist::claim_files;
-use crate::resp::{Error, Reply};
+use crate::resp::Error;
 use crate::server::Server;
-use crate::value::Type;
 
 pub fn rewrite(server: &Server, call: &mut Call) -> Outcome {
     let persistence = &server.persistence;
@@ -29,49 +27,6 @@ pub fn rewrite(server: &Server, call: &mut Call) -> Outcome {
     let state = if waits { "scheduled" } else { "started" };
     call.reply.simple(format!("Background append only file rewriting {state}"));
     Ok(())
-}
-
-pub fn wait(server: &Server, call: &mut Call) -> Outcome {
-    let wants_local = match call.int(1)? {
-        local @ 0..=1 => local == 1,
-        _ => return Err(Error::fixed("ERR value is out of range, value must between 0 and 1")),
-    };
-    let replicas = call.int(2).ok().and_then(|count| u64::try_from(count).ok());
-    let replicas = replicas.ok_or(Error::fixed("ERR value is out of range, must be positive"))?;
-    let deadline = timeout(call, 3)?.and_then(|timeout| Instant::now().checked_add(timeout));
-    if wants_local && !call.config.appendonly {
-        return Err(SyncWait::NO_AOF);
-    }
-    let (session, ticket, aof) =
-        (Arc::clone(call.session), call.keys.ticket(), &server.persistence.aof);
-    let wait = SyncWait {
-        last_write: session.last_write(),
-        session,
-        ticket,
-        wants_local,
-        replicas,
-        deadline,
-    };
-    if wait.is_met(aof) || !call.blocking.is_possible() {
-        wait.answer(aof, call.reply);
-    } else {
-        call.block(0..0, Type::String, None, Reply::null_array);
-        aof.await_sync(wait);
-    }
-    Ok(())
-}
-
-/// A timeout in milliseconds. Zero means none.
-fn timeout(call: &Call, index: usize) -> Result<Option<Duration>, Error> {
-    let problem = match call.int(index) {
-        Err(_) => "ERR timeout is not an integer or out of range",
-        Ok(..0) => "ERR timeout is negative",
-        Ok(millis) if millis.checked_add(call.keys.now_ms()).is_none() => {
-            "ERR timeout is out of range"
-        }
-        Ok(millis) => return Ok((millis > 0).then(|| Duration::from_millis(millis as u64))),
-    };
-    Err(Error::fixed(problem))
 }
 
 pub fn reload(server: &Server, call: &mut Call) -> Outcome {

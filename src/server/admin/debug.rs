@@ -21,6 +21,11 @@ struct Subcommand {
 const NO_EFFECT: &str = "Has no effect, since it tunes Redis's internals.";
 
 const SUBCOMMANDS: &[Subcommand] = &[
+    Subcommand {
+        help: ["change-repl-id", "", "Takes a new replication ID, which rules out partial syncs."],
+        arguments: 0..=0,
+        run: super::replication::change_id,
+    },
     Subcommand { help: ["dict-resizing", "<0 | 1>", NO_EFFECT], arguments: 1..=1, run: ignore },
     Subcommand {
         help: ["digest", "", "Gives a fingerprint of all the data."],

@@ -55,7 +55,7 @@ impl Host for Server {
             ServerCommand::LastSave => persistence::last_save(self, call),
             ServerCommand::Save => persistence::save(self, call),
             ServerCommand::Shutdown => persistence::shutdown(self, call),
-            ServerCommand::WaitAof => aof::wait(self, call),
+            ServerCommand::WaitAof => replication::wait_for_aof(self, call),
         }
     }
 

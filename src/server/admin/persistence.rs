@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::thread;
+use std::time::Duration;
 
 use crossbeam::channel::Sender;
 
@@ -12,11 +13,13 @@ use crate::persist::snapshot::Failure;
 use crate::persist::{Persistence, ShutdownOptions};
 use crate::resp::{Error, Reply};
 use crate::script::running;
+use crate::server::startup::supervisor;
 use crate::server::{Notice, Server};
 use crate::session::Session;
 use crate::value::Type;
 
 const IN_PROGRESS: Error = Error::fixed("ERR Background save already in progress");
+const NO_SHUTDOWN: Error = Error::fixed("ERR No shutdown in progress.");
 const SAVE_FAILED: Error = Error::fixed("ERR");
 
 /// A client whose reply comes from a later chore.
@@ -146,7 +149,8 @@ pub fn shutdown(server: &Server, call: &mut Call) -> Outcome {
         return Err(Error::SYNTAX);
     }
     if abort {
-        return Err(Error::fixed("ERR No shutdown in progress."));
+        let was_leaving = server.replication.abort_departures();
+        return was_leaving.then(|| call.reply.ok()).ok_or(NO_SHUTDOWN);
     }
     if let Some(kind) = running::busy() {
         // The script holds the shards, and what it has half done must not be saved.
@@ -158,7 +162,7 @@ pub fn shutdown(server: &Server, call: &mut Call) -> Outcome {
     }
     server.shut_down(
         "SHUTDOWN",
-        ShutdownOptions::new(save, no_save, force),
+        ShutdownOptions::new([save, no_save, now, force]),
         Some(Waiter::new(call)),
     );
     Ok(())
@@ -172,8 +176,8 @@ fn exit(main: &Sender<Notice>, reason: &'static str) -> ! {
 }
 
 impl Server {
-    /// Ends the process, unless the final save fails. The chore that saves never lets its shards
-    /// go, so nothing runs after the cut.
+    /// Ends the process once replicas have caught up, unless that is called off or the final save
+    /// fails. The chore that saves never lets its shards go, so nothing runs after the cut.
     pub(in crate::server) fn shut_down(
         &self,
         reason: &'static str,
@@ -181,13 +185,20 @@ impl Server {
         waiter: Option<Waiter>,
     ) {
         let (persistence, main) = (Arc::clone(&self.persistence), self.main.clone());
-        self.engine.request(0..self.engine.shards(), move |keys, _| {
-            if persistence.prepare_to_exit(keys, options) {
+        let finish = move |keys: &mut Keyspace, is_wanted: bool| {
+            if is_wanted && supervisor::while_saving(|| persistence.prepare_to_exit(keys, options))
+            {
                 exit(&main, reason);
             }
-            log::warn!("Not exiting on {reason}, because the data is not saved");
+            let cause = if is_wanted { "the data is not saved" } else { "it was aborted" };
+            log::warn!("Not exiting on {reason}, because {cause}");
             let refusal = Error::fixed("ERR Errors trying to SHUTDOWN. Check logs.");
             waiter.inspect(|waiter| waiter.answer(keys, Err(refusal)));
+        };
+        let engine = Arc::clone(&self.engine);
+        let patience = if options.now { 0 } else { engine.config().shutdown_timeout };
+        self.replication.depart(Duration::from_secs(patience), move |departure| {
+            engine.request(0..engine.shards(), move |keys, _| finish(keys, departure.is_some()));
         });
     }
 }
