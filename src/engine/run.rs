@@ -16,7 +16,7 @@ use crate::command::{Blocking, Call, Command, Flags, Host, Terms};
 use crate::keyspace::{Cause, Keyspace, Shard};
 use crate::resp::{Args, Reply};
 use crate::session::{Notice, Session, SessionFlags, Turn, Wait};
-use crate::stats::Meter;
+use crate::stats::{Meter, SerialStep};
 use crate::sync::lock;
 
 /// How much of a turn a core gives to other cores' resting shards. Waking a core costs about as
@@ -126,7 +126,10 @@ impl Executor {
         }
         if self.engine.log.is_recording() {
             self.merged.fill(batch);
+            let is_sampled = SerialStep::samples(batch.ticket) && !batch.shares.is_empty();
+            let started = is_sampled.then(Instant::now);
             self.engine.append_to_log(batch.ticket, &mut self.merged, self.core);
+            started.inspect(|started| self.engine.statistics.logging.record(started.elapsed()));
         }
         self.engine.sort_mail(batch, self.core);
         true

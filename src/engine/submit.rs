@@ -3,10 +3,12 @@
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use super::batch::{Batch, Job};
 use super::{Engine, Worker};
 use crate::script::running;
+use crate::stats::SerialStep;
 
 /// A batch this long is submitted without waiting for the turn to end, while it is still in cache.
 const FULL_OPS: usize = 512;
@@ -73,6 +75,8 @@ impl Worker {
 impl Engine {
     fn enqueue(&self, batch: &mut Arc<Batch>, now_ms: i64) {
         let contents = Arc::get_mut(batch).expect("no inbox has the batch yet");
+        // Until the batch has a ticket, this is its core's last.
+        let started = SerialStep::samples(contents.ticket).then(Instant::now);
         let mut tails = self.inboxes.lock_tails(&contents.shards);
         let any_spanning = tails.iter().any(|tail| !tail.notes.is_empty());
         if any_spanning && contents.may_feed(|at, hash| tails[at].notes.contains(hash)) {
@@ -86,8 +90,14 @@ impl Engine {
         }
         contents.ticket = self.sequence.last_ticket.fetch_add(1, Relaxed) + 1;
         contents.now_ms = self.sequence.now_ms.fetch_max(now_ms, Relaxed).max(now_ms);
-        for (tail, &shard) in tails.iter_mut().zip(&batch.shards) {
+        let locked = started.map(|started| (started.elapsed(), Instant::now()));
+        // Each tail is let go at once, so the next batch locks the first while this pushes the rest.
+        for (mut tail, &shard) in tails.into_iter().zip(&batch.shards) {
             tail.push(Job { batch: Arc::clone(batch), part: batch.part_of[shard].into() });
+        }
+        if let Some((locking, since)) = locked.filter(|_| !batch.shares.is_empty()) {
+            // The first tail was held for the locking, and the last for the pushing.
+            self.statistics.ordering.record(locking.max(since.elapsed()));
         }
     }
 }

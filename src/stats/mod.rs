@@ -3,6 +3,7 @@
 
 mod meter;
 mod rates;
+mod serial;
 mod slowlog;
 mod spikes;
 mod tally;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 pub use meter::Meter;
 pub use rates::Rates;
+pub use serial::SerialStep;
 pub use slowlog::{SlowCommand, Slowlog};
 pub use spikes::{Series, Spikes};
 use tally::Tally;
@@ -27,15 +29,18 @@ pub struct Statistics {
     slowlog: Mutex<Slowlog>,
     spikes: Mutex<Spikes>,
     rates: Mutex<Rates>,
+    /// Holding an inbox to push a batch, and adding a batch to the log.
+    pub ordering: SerialStep,
+    pub logging: SerialStep,
     /// Whether any client is in MONITOR.
     pub is_monitored: AtomicBool,
 }
 
 impl Statistics {
     pub fn new(cores: usize) -> Self {
-        let (slowlog, spikes, rates, is_monitored) = Default::default();
+        let (slowlog, spikes, rates, ordering, logging, is_monitored) = Default::default();
         let cores = (0..cores).map(|_| Arc::default()).collect();
-        Self { cores, slowlog, spikes, rates, is_monitored }
+        Self { cores, slowlog, spikes, rates, ordering, logging, is_monitored }
     }
 
     pub fn slowlog(&self) -> MutexGuard<'_, Slowlog> {
@@ -79,6 +84,8 @@ impl Statistics {
 
     pub fn reset(&self) {
         self.cores.iter().for_each(|tally| tally.reset());
+        self.ordering.reset();
+        self.logging.reset();
         *self.rates() = Rates::default();
     }
 }

@@ -1,8 +1,8 @@
 //! The wire: framing, bad requests, large transfers and the kinds of socket.
 
 use std::net::{Ipv6Addr, TcpListener};
-use std::time::Duration;
 use std::thread;
+use std::time::Duration;
 
 use crate::limits::resident_bytes;
 use crate::support::{Client, Launch, Reply, Server, at_each_shard_count, encode, wait_until};

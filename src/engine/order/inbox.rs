@@ -90,10 +90,12 @@ impl<S, J, N: Default> Inboxes<S, J, N> {
         &self.0[core].doorbell
     }
 
-    /// Locks these inboxes. Jobs pushed before all are unlocked have the same order in each, and
+    /// Locks these inboxes. Jobs pushed once all are locked have the same order in each, and
     /// locking in ascending order cannot deadlock. Afterwards, `drive` each shard that got a job.
     pub fn lock_tails(&self, shards: &[usize]) -> SmallVec<[MutexGuard<'_, Inbox<S, J, N>>; 8]> {
         debug_assert!(shards.is_sorted_by(|low, high| low < high));
+        // Other cores wrote them last, and these misses can overlap before any lock is held.
+        shards.iter().skip(1).for_each(|&shard| crate::memory::prefetch(&self.0[shard].inbox));
         shards.iter().map(|&shard| lock(&self.0[shard].inbox)).collect()
     }
 

@@ -88,6 +88,8 @@ impl Server {
         rates.sample("calls", now, calls);
         rates.sample("input", now, self.core_total(|core| &core.bytes_in));
         rates.sample("output", now, self.core_total(|core| &core.bytes_out));
+        rates.sample("input_repl", now, self.replication.counters.bytes_in.load(Relaxed));
+        rates.sample("output_repl", now, self.replication.counters.bytes_out.load(Relaxed));
     }
 
     fn core_total(&self, figure: fn(&CoreState) -> &AtomicU64) -> u64 {
@@ -174,11 +176,11 @@ pub fn percent(part: u64, whole: u64) -> String {
 fn stats(report: &mut Report) {
     let statistics = &report.server.engine.statistics;
     report.field("total_commands_processed", statistics.calls());
-    let [calls, input, output] =
-        ["calls", "input", "output"].map(|it| statistics.rates().per_second(it));
-    report.field("instantaneous_ops_per_sec", calls.round());
-    report.field("instantaneous_input_kbps", format!("{:.2}", input / 1024.0));
-    report.field("instantaneous_output_kbps", format!("{:.2}", output / 1024.0));
+    let rate = |counter| statistics.rates().per_second(counter);
+    report.field("instantaneous_ops_per_sec", rate("calls").round());
+    for way in ["input", "output", "input_repl", "output_repl"] {
+        report.field(format!("instantaneous_{way}_kbps"), format!("{:.2}", rate(way) / 1024.0));
+    }
     report.field("total_error_replies", statistics.errors().1);
     commands::slow_totals(report);
     report.shard_total("expired_subkeys", |stats| stats.expired_fields);

@@ -22,6 +22,10 @@ pub fn describe(report: &mut Report) {
     report.field("shards", server.cores.len());
     report.field("home_work_perc", home_percent(keys.shards()));
     report.field("longest_turn_usec", longest_turns.max().unwrap_or(0));
+    let statistics = &server.engine.statistics;
+    report.field("batches", keys.ticket());
+    report.field("batch_ordering_nsec", statistics.ordering.median_nanoseconds());
+    report.field("batch_logging_nsec", statistics.logging.median_nanoseconds());
     for shard in keys.shards() {
         let mut line = format!(
             "cpu={},clients={},keys={},home_work_perc={}",
