@@ -26,6 +26,8 @@ const PEAK_PERIOD: Duration = Duration::from_secs(4);
 
 const LINKS: SessionFlags = SessionFlags::PRIMARY.union(SessionFlags::REPLICA);
 const NEVER_IDLE: SessionFlags = LINKS.union(SessionFlags::MONITOR).union(SessionFlags::SUBSCRIBED);
+/// Others' commands add to their output, so stopping their own does not bound it.
+const PUSHED_TO: SessionFlags = SessionFlags::MONITOR.union(SessionFlags::BROADCAST);
 
 #[derive(Default)]
 pub struct Counters {
@@ -90,6 +92,8 @@ fn output_limit(session: &Session, config: &Config) -> BufferLimit {
         BufferLimit { hard, ..limits.replica }
     } else if flags.contains(SessionFlags::SUBSCRIBED) {
         limits.pubsub
+    } else if flags.intersects(PUSHED_TO) && limits.normal.hard == 0 {
+        BufferLimit { hard: limits.replica.hard, ..limits.normal }
     } else if session.login.is_authenticated() {
         limits.normal
     } else {

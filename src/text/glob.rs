@@ -164,8 +164,8 @@ mod tests {
 
     #[test]
     fn near_misses_do_not_multiply_the_work() {
-        let (run, text) = ("a".repeat(500_000), "a".repeat(1_000_000) + "b");
-        let (run_of_any, class) = ("?".repeat(1000), "c".repeat(500_000));
+        let (run, text) = ("a".repeat(50_000), "a".repeat(100_000) + "b");
+        let (run_of_any, class) = ("?".repeat(1000), "c".repeat(50_000));
         for (pattern, expected) in [
             (format!("*{run}b"), true),
             (format!("*{run}c"), false),

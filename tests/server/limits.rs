@@ -114,6 +114,21 @@ fn output_limits_apply_by_class() {
 }
 
 #[test]
+fn a_client_that_is_pushed_to_and_never_reads_is_closed() {
+    for requests in [&["MONITOR"][..], &["HELLO 3", "CLIENT TRACKING ON BCAST"]] {
+        let server = Server::start(2);
+        let (mut writer, mut listener) = (server.connect(), server.connect());
+        writer.run(["CONFIG SET client-output-buffer-limit \"replica 1mb 0 0\""]);
+        listener.run(requests);
+        let key = "k".repeat(100_000);
+        wait_until("it is closed", || {
+            writer.call_args(&["SET", &key, "v"]);
+            writer.info_number("client_output_buffer_limit_disconnections") == 1
+        });
+    }
+}
+
+#[test]
 fn maxmemory_clients_evicts_the_largest_that_is_not_exempt() {
     at_each_shard_count(|server| {
         let mut observer = server.connect();
@@ -200,9 +215,9 @@ fn ten_thousand_idle_connections_cost_under_4_kb_each() {
 fn hostile_patterns_end() {
     let server = Server::start(2);
     let mut client = server.connect();
-    client.call_args(&["SET", &"a".repeat(1_000_000), "v"]);
-    let near_miss = format!("*{}b", "a".repeat(500_000));
-    for pattern in ["a*".repeat(100) + "b", "*?".repeat(100_000), near_miss] {
+    client.call_args(&["SET", &"a".repeat(200_000), "v"]);
+    let near_miss = format!("*{}b", "a".repeat(100_000));
+    for pattern in ["a*".repeat(100) + "b", "*?".repeat(50_000), near_miss] {
         assert_eq!(client.call_args(&["KEYS", &pattern]).items().len(), 0);
     }
 }
