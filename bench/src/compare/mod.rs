@@ -8,6 +8,7 @@ mod persistence;
 mod replication;
 mod resident;
 mod scale;
+mod serial;
 mod speed;
 
 use std::time::Duration;
@@ -40,6 +41,7 @@ pub fn main(options: &Options) -> Result<()> {
     persistence::compare(&lab, &mut report)?;
     replication::compare(&lab, options.seconds, &mut report)?;
     scale::check(&lab, options.seconds, &mut report)?;
+    serial::measure(&lab, options.seconds, &mut report)?;
     report.print_tally();
     Ok(())
 }
@@ -52,6 +54,6 @@ fn names() -> Vec<&'static str> {
         .chain(cache::CASES.map(|(name, _)| name))
         .chain(bounds::CHECKS.iter().map(|(name, _)| *name))
         .chain(persistence::names())
-        .chain([replication::FULL_SYNC, replication::WRITES, scale::NAME])
+        .chain([replication::FULL_SYNC, replication::WRITES, scale::NAME, serial::NAME])
         .collect()
 }

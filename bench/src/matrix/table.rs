@@ -30,6 +30,15 @@ const SCRIPTED_STRINGS: Dataset = Dataset {
 /// Rewrites are off, since a short run would meet one or miss it by chance.
 const LOGGED_STRINGS: Dataset =
     Dataset { flags: &["--appendonly", "yes", "--auto-aof-rewrite-percentage", "0"], ..STRINGS };
+const GUARDED_STRINGS: Dataset = Dataset {
+    setup: &["ACL SETUSER default resetkeys ~session:* %R~shared:* ~k:* -@dangerous"],
+    ..strings(32, 200_000)
+};
+/// The limit is not reached.
+const LIMITED_STRINGS: Dataset = Dataset {
+    flags: &["--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru"],
+    ..strings(32, 200_000)
+};
 const CONSUMER_GROUPS: Dataset = dataset(
     "EVAL \"redis.call('XADD', KEYS[1], '1-1', 'reading', ARGV[1]) \
      return redis.call('XGROUP', 'CREATE', KEYS[1], 'group', 0)\" 1 k:{seq} {value}",
@@ -144,6 +153,13 @@ pub const GROUPS: &[Group] = &[
     Group { tls: true, ..on(strings(16 << 10, 2_000), &[
         plain("tls/16k-plain", GET_AND_SET),
     ]) },
+    on(GUARDED_STRINGS, &[
+        small("strings/get-set-with-acl", GET_AND_SET),
+        piped("scripts/two-keys-with-acl", COPY_BY_SCRIPT),
+    ]),
+    on(LIMITED_STRINGS, &[
+        small("strings/get-set-with-maxmemory", GET_AND_SET),
+    ]),
     on(strings(8, 200_000), &[
         small("values/8-get-set", GET_AND_SET),
     ]),
