@@ -30,7 +30,9 @@ thread_local! {
 pub struct Pausable(ManuallyDrop<Coroutine<Order, Report, ()>>);
 
 impl Pausable {
-    pub fn new(mut run: impl FnMut(Job, &mut Shards) + 'static) -> Self {
+    pub fn new(run: impl FnMut(Job, &mut Shards) + 'static) -> Self {
+        // A coroutine's closure may capture only so much.
+        let mut run = Box::new(run);
         let stack = DefaultStack::new(STACK_SIZE).expect("there is address space for a stack");
         let serve = move |yielder: &Yielder<Order, Report>, mut order: Order| {
             loop {
