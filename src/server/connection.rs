@@ -183,6 +183,13 @@ impl Connection {
         no_more_commands && self.is_quiet() && self.unsent() == 0
     }
 
+    /// Whether anything is left once the send under way is done, even if no more input comes.
+    #[inline]
+    pub fn has_more_to_do(&self) -> bool {
+        let is_ending = self.is_closing() || self.receiving == Receiving::Ended;
+        self.unsent() > 0 || !self.starved || is_ending
+    }
+
     /// Whether neither the engine nor a send refers to the connection.
     pub fn is_quiet(&self) -> bool {
         self.shares_in_flight == 0 && self.flow == Flow::Open && !self.sending

@@ -32,6 +32,9 @@ impl Core {
             lock(&self.server.clients).unlist(&connection.session);
             connection.shut();
         }
+        if connection.sending && connection.has_more_to_do() {
+            self.ring.await_send();
+        }
         if connection.is_runnable() && !mem::replace(&mut connection.queued, true) {
             self.runnable.push_back(slot);
         }

@@ -24,6 +24,8 @@ const SUBMISSIONS: u32 = 128;
 const COMPLETIONS: u32 = 512;
 /// A send this short nearly always fits in the socket's buffer.
 const SHORT_SEND: usize = 16 * 1024;
+/// How soon it is noticed if one did not. A time under the kernel's tick would cost a timer.
+const SEND_CHECK: Duration = Duration::from_millis(10);
 
 /// The low bits of a request's user data say what it is; the rest are a slot or a listener.
 const KIND_BITS: u32 = 3;
@@ -73,6 +75,8 @@ pub struct Ring {
     sending: ManuallyDrop<Vec<Option<Sending>>>,
     /// Sends that will have completed by the time they are submitted.
     prompt_sends: usize,
+    /// Something waits for one of those to complete.
+    awaits_send: bool,
     wake_fd: RawFd,
 }
 
@@ -87,8 +91,14 @@ impl Ring {
             .setup_cqsize(COMPLETIONS)
             .build(SUBMISSIONS)?;
         let buffers = Buffers::register(&ring.submitter())?;
-        let mut ring =
-            Self { ring, buffers, sending: ManuallyDrop::default(), prompt_sends: 0, wake_fd };
+        let mut ring = Self {
+            ring,
+            buffers,
+            sending: ManuallyDrop::default(),
+            prompt_sends: 0,
+            awaits_send: false,
+            wake_fd,
+        };
         ring.watch_wake_fd();
         Ok(ring)
     }
@@ -150,18 +160,25 @@ impl Ring {
 
     /// Submits the requests made so far, and collects what has completed.
     pub fn poll(&mut self) {
-        self.prompt_sends = 0;
+        (self.prompt_sends, self.awaits_send) = (0, false);
         check(self.ring.submit());
     }
 
     /// Like `poll`, but waits up to `timeout` for an event. Prompt sends do not count as one, so
     /// that one system call both sends a reply and waits for the next request.
     pub fn wait(&mut self, timeout: Duration) {
-        let timeout = Timespec::from(timeout);
-        let wanted = mem::take(&mut self.prompt_sends) + 1;
+        let (sends, awaits_send) =
+            (mem::take(&mut self.prompt_sends), mem::take(&mut self.awaits_send));
+        let timeout = Timespec::from(if sends > 0 { timeout.min(SEND_CHECK) } else { timeout });
+        let wanted = if awaits_send { 1 } else { sends + 1 };
         check(
             self.ring.submitter().submit_with_args(wanted, &SubmitArgs::new().timespec(&timeout)),
         );
+    }
+
+    /// Has the next `wait` end for a prompt send too.
+    pub fn await_send(&mut self) {
+        self.awaits_send = true;
     }
 
     /// How many completions are ready.
