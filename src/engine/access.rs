@@ -205,12 +205,12 @@ pub(super) fn overtakes_a_check(
     };
     let in_shares = |batch: &Batch| {
         let own = batch.shares.iter().filter(|share| share.session.id == session.id);
-        own.flat_map(|share| &batch.ops[share.ops.clone()]).any(consults_user)
+        // One that was answered with -BUSY will not run.
+        let pending = own.filter(|share| !share.answered.load(Ordering::Relaxed));
+        pending.flat_map(|share| &batch.ops[share.ops.clone()]).any(consults_user)
     };
     let being_planned = || &open.ops[open.shares.last().map_or(0, |share| share.ops.end)..];
     command.flags.contains(Flags::NO_AUTH)
-        // Behind a busy script, they have been refused.
-        && crate::script::running::busy().is_none()
         && (being_planned().iter().any(consults_user)
             || in_shares(open)
             || in_flight.iter().any(|batch| in_shares(batch)))

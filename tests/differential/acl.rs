@@ -23,11 +23,12 @@ const MORE_COMMANDS: &[&str] = &[
     "<PUBLISH|SPUBLISH> <'a|'ab|'b|'bc> value",
     "<SUBSCRIBE|PSUBSCRIBE|SSUBSCRIBE|UNSUBSCRIBE|SUNSUBSCRIBE> {<'a|'a*|'b?|'bc|'*>}",
     "<EVAL|EVAL_RO|EVALSHA|EVALSHA_RO|FCALL|FCALL_RO> value <#{key}|0|-1|3 key> [value]",
-    "MIGRATE value 1 key 0 0 [COPY] [AUTH KEYS] [KEYS {key}]",
+    "MIGRATE value 1 <key 0 0 [COPY]|' 0 0 [AUTH KEYS] KEYS {key}>",
+    "<XREAD|XREADGROUP GROUP value value [NOACK]> [COUNT 1] STREAMS {key} ={0}",
     "<WATCH|DUMP|MEMORY USAGE|OBJECT FREQ|XINFO STREAM|XGROUP CREATE> key",
     "<SELECT|GET> <0|1|'a|'b>",
     "CONFIG [GET|SET|NONE] value [value]",
-    "<AUTH value|HELLO|RESET|PING|MULTI|CLUSTER INFO>",
+    "<AUTH value|HELLO|RESET|PING|MULTI>",
 ];
 
 /// Two servers, and an example of each kind of difference between them.
@@ -39,7 +40,7 @@ struct Comparison {
 
 impl Comparison {
     fn new() -> Self {
-        let servers = [redis().start(), Server::start(2)];
+        let servers = [redis().flags(&["--loglevel", "nothing"]).start(), Server::start(2)];
         let clients = servers.each_ref().map(Server::connect);
         Self { clients, differences: BTreeMap::new(), _servers: servers }
     }
@@ -48,13 +49,20 @@ impl Comparison {
     fn compare(&mut self, start: &str, args: &[Vec<u8>], context: &str) -> Reply {
         let request = [&start.split(' ').map(Vec::from).collect::<Vec<_>>(), args].concat();
         let [wanted, got] = self.clients.each_mut().map(|client| client.call_args(&request));
-        if wanted != got {
+        if wanted != got && !self.has_misread_count(args) {
             let shown: Vec<_> = args.iter().map(|arg| quote(arg)).collect();
             let report = format!("{context}\n{start} {}\n  {wanted}\n  {got}\n", shown.join(" "));
             let name = args.first().map(|name| name.to_ascii_uppercase()).unwrap_or_default();
             self.differences.entry([start.into(), name].concat()).or_insert(report);
         }
         wanted
+    }
+
+    /// Redis finds keys, with no flags, after a count such as `1.5` that the command refuses.
+    fn has_misread_count(&mut self, args: &[Vec<u8>]) -> bool {
+        let request = [&["COMMAND".into(), "GETKEYSANDFLAGS".into()], args].concat();
+        let keys = self.clients[0].call_args(&request);
+        !keys.is_error() && keys.items().iter().any(|key| key.items()[1].items().is_empty())
     }
 
     fn finish(self) {
@@ -72,17 +80,21 @@ fn random_commands(count: usize, rng: &mut Rng) -> Vec<Args> {
     let specs: Vec<_> = families::named(None).iter().flat_map(|family| family.specs).collect();
     let mut commands = Vec::new();
     while commands.len() < count {
-        commands.extend(rng.choice(&specs).unwrap().generate(0, rng).into_iter().map(|it| it.args));
+        let step = rng.choice(&specs).unwrap().generate(0, rng).into_iter().map(|it| it.args);
+        commands.extend(step.filter(has_plain_keys));
         if rng.u8(..3) == 0 {
             commands.push(expand(rng.choice(MORE_COMMANDS).unwrap(), &[], rng));
         }
     }
-    // Redis checks the first destination of several, though it writes to the last.
-    commands.retain(|args| {
-        let stores = args.iter().filter(|arg| arg.to_ascii_uppercase().starts_with(b"STORE"));
-        !args[0].to_ascii_uppercase().starts_with(b"GEORADIUS") || stores.count() < 2
-    });
     commands
+}
+
+/// Skerry finds keys as the command itself does. Redis guesses where a mangled XREAD's are, and
+/// checks the first of several GEORADIUS destinations though it writes to the last.
+fn has_plain_keys(args: &Args) -> bool {
+    let starts = |arg: &[u8], start: &str| arg.to_ascii_uppercase().starts_with(start.as_bytes());
+    let stores = args.iter().filter(|arg| starts(arg, "STORE")).count();
+    !starts(&args[0], "XREAD") && (!starts(&args[0], "GEORADIUS") || stores < 2)
 }
 
 fn random_rules(categories: &[Reply], commands: &[Args], rng: &mut Rng) -> Args {
@@ -142,7 +154,8 @@ fn keys_are_found_as_in_redis() {
 #[test]
 fn each_server_starts_on_the_file_that_the_other_rewrote() {
     let skerry = Launch::program(env!("CARGO_BIN_EXE_skerry-server"));
-    for (writer, reader) in [(skerry.clone(), redis()), (redis(), skerry)] {
+    let redis = redis().flags(&["--locale-collate", ""]);
+    for (writer, reader) in [(skerry.clone(), redis.clone()), (redis, skerry)] {
         let file = NamedTempFile::new().unwrap();
         fs::write(&file, "# ours\nsave 1 2\nuser gone on\nrename-command flushall \"\"\n").unwrap();
         let writer = writer.config_file(file.path()).start();

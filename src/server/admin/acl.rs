@@ -312,6 +312,7 @@ impl Server {
     /// Loads the users and renames commands, before any client connects.
     pub fn load_users(&self) -> anyhow::Result<()> {
         let config = self.engine.config();
+        self.engine.access.describe_client.get_or_init(|| super::client::describe_briefly);
         names::install(&config.renames)?;
         self.read_users(&config)
     }
