@@ -111,7 +111,8 @@ impl KeySpec {
             }
             Find::Counted { at, step } => {
                 let count = usize::try_from(number::parse_i64(args.get(at)?)?).ok()?;
-                (at + 1..count.checked_mul(step)?.checked_add(at + 1)?, step)
+                // What follows the last key is the handler's to miss.
+                (at + 1..count.checked_mul(step)?.checked_add(at + 2)? - step, step)
             }
             Find::Parsed(find) | Find::After { find, .. } => (find(args), 1),
             Find::Named { find, .. } => (find(args), 1),
@@ -132,6 +133,7 @@ impl Command {
         let found = self.keys.iter().flat_map(move |keys| {
             let is_variable = keys.flags.contains(KeyFlags::VARIABLE_FLAGS);
             let flags = if is_variable { flags_for(self, args, keys.flags) } else { keys.flags };
+            let flags = flags - KeyFlags::INCOMPLETE;
             keys.positions(args).into_iter().flatten().map(move |at| (at, flags))
         });
         (self.sole_key.is_some() || self.keys.iter().all(is_sound)).then_some(found)

@@ -58,7 +58,8 @@ impl Config {
             let typed_text = || String::from_utf8_lossy(typed).into_owned();
             let (name, setting) =
                 setting::find(typed).ok_or_else(|| SetError::Unknown(typed_text()))?;
-            let reason = if setting.traits.immutable {
+            let is_restated = setting.traits.restatable && (setting.write)(self) == value;
+            let reason = if setting.traits.immutable && !is_restated {
                 "can't set immutable config"
             } else if setting.traits.protected && !may_set_protected {
                 "can't set protected config"

@@ -57,6 +57,7 @@ pub(super) enum Support {
 pub(super) struct Traits {
     pub support: Support,
     pub immutable: bool,
+    pub restatable: bool,
     pub protected: bool,
     pub hidden: bool,
     pub cumulative: bool,
@@ -76,6 +77,12 @@ impl Traits {
     /// Fixed at start-up.
     pub fn immutable(self) -> Self {
         Self { immutable: true, ..self }
+    }
+
+    /// CONFIG SET takes its present value, though it is immutable. Tools that replay CONFIG GET
+    /// skip only the immutable names that Redis has.
+    pub fn restatable(self) -> Self {
+        Self { restatable: true, ..self }
     }
 
     /// CONFIG SET needs `enable-protected-configs`.

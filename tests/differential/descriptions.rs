@@ -19,12 +19,12 @@ fn description(client: &mut Client, name: &str) -> Reply {
     entry
 }
 
-/// The release that brought a command, and its group.
+/// The release that brought a command, its group, and whether it is still recommended.
 fn origin(client: &mut Client, name: &str) -> Vec<Reply> {
     let docs = client.call_args(&["COMMAND", "DOCS", name]);
     let fields = docs.items()[1].items().chunks(2);
     fields
-        .filter(|field| ["since", "group"].contains(&field[0].text()))
+        .filter(|field| ["since", "group", "doc_flags", "deprecated_since"].contains(&field[0].text()))
         .flatten()
         .cloned()
         .collect()

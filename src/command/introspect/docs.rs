@@ -5,14 +5,66 @@ use super::syntax::{self, Argument, Kind};
 use crate::command::Command;
 use crate::resp::Reply;
 
+/// A value's type follows from its name. Those that could be several are strings.
+const TYPES: [(&str, &str); 5] = [
+    (
+        "key",
+        "key key1 key2 newkey source destination src dst destkey sourcekey storekey storedistkey",
+    ),
+    ("pattern", "pattern by-pattern get-pattern"),
+    ("unix-time", "unix-time-seconds unix-time-milliseconds"),
+    ("double", "score weight longitude latitude radius width height float"),
+    (
+        "integer",
+        "bit bits client-id count cursor db decrement destination-db entries-added entries-read \
+         frequency idmp-duration idmp-maxsize index index1 index2 integer len limit milliseconds \
+         min-match-len ms num-matches numfields numids numkeys numlocal numreplicas offset port \
+         protover rank seconds ttl version",
+    ),
+];
+
+/// Commands that newer ones cover, by the release of Redis that said so.
+const DEPRECATED: [(&str, &str); 6] = [
+    ("2.0.0", "substr"),
+    ("2.6.12", "psetex setex setnx"),
+    ("4.0.0", "hmset"),
+    ("5.0.0", "slaveof"),
+    (
+        "6.2.0",
+        "brpoplpush georadius georadius_ro georadiusbymember georadiusbymember_ro getset \
+         rpoplpush zrangebylex zrangebyscore zrevrange zrevrangebylex zrevrangebyscore",
+    ),
+    ("7.2.0", "quit"),
+];
+
+/// Commands that are not meant for applications.
+const INTERNAL: [&str; 5] = ["debug", "pfdebug", "pfselftest", "replconf", "restore-asking"];
+
+fn look_up(table: &[(&'static str, &str)], name: &str) -> Option<&'static str> {
+    let row = table.iter().find(|(_, names)| names.split(' ').any(|known| known == name));
+    row.map(|&(meaning, _)| meaning)
+}
+
 pub fn write_all<'a>(commands: impl ExactSizeIterator<Item = &'a Command>, reply: &mut Reply) {
     reply.map(commands.len());
     for command in commands {
         let (arguments, children) = (syntax::parse(command.syntax), command.children());
         reply.bulk(command.name);
-        reply.map(3 + usize::from(!arguments.is_empty()) + usize::from(!children.is_empty()));
+        let deprecated = look_up(&DEPRECATED, command.name);
+        let flag = deprecated.map(|_| "deprecated");
+        let flag = flag.or(INTERNAL.contains(&command.name).then_some("syscmd"));
+        let extras =
+            [flag.is_some(), deprecated.is_some(), !arguments.is_empty(), !children.is_empty()];
+        reply.map(3 + extras.map(usize::from).iter().sum::<usize>());
         for text in ["summary", command.summary, "since", command.since, "group", command.group] {
             reply.bulk(text);
+        }
+        if flag.is_some() {
+            reply.bulk("doc_flags");
+            write_names(flag.into_iter(), reply);
+        }
+        if let Some(release) = deprecated {
+            ["deprecated_since", release].into_iter().for_each(|text| reply.bulk(text));
         }
         Writer { reply, key_specs: command.keys.len(), keys_written: 0 }.arguments(&arguments);
         if !children.is_empty() {
@@ -47,7 +99,9 @@ impl Writer<'_> {
             argument.multiple.then_some("multiple"),
             argument.multiple_token.then_some("multiple_token"),
         ];
-        let (is_key, has_flags) = (kind == "key", flags.iter().any(Option::is_some));
+        // SORT's patterns share a key spec.
+        let is_key = kind == "key" || argument.name == "by-pattern";
+        let has_flags = flags.iter().any(Option::is_some);
         let others = [is_key, has_flags, !argument.children.is_empty()].map(usize::from);
 
         self.reply.map(texts.len() + others.iter().sum::<usize>());
@@ -65,24 +119,14 @@ impl Writer<'_> {
         self.arguments(&argument.children);
     }
 
-    /// A value's type follows from its name. Those that could be several are strings.
     fn type_of(&self, argument: &Argument) -> &'static str {
-        match (argument.kind, argument.name) {
-            (Kind::Token, _) => "pure-token",
-            (Kind::Block, _) => "block",
-            (Kind::OneOf, _) => "oneof",
-            (_, "key" | "key1" | "key2" | "newkey" | "source" | "destination" | "src" | "dst")
-                if self.key_specs > 0 =>
-            {
-                "key"
-            }
-            (_, "pattern") => "pattern",
-            (_, "unix-time-seconds" | "unix-time-milliseconds") => "unix-time",
-            (_, "score" | "weight") => "double",
-            (_, "count" | "index" | "numkeys" | "numfields" | "offset" | "milliseconds") => {
-                "integer"
-            }
-            _ => "string",
+        match argument.kind {
+            Kind::Token => "pure-token",
+            Kind::Block => "block",
+            Kind::OneOf => "oneof",
+            _ => look_up(&TYPES, argument.name)
+                .filter(|&kind| kind != "key" || self.key_specs > 0)
+                .unwrap_or("string"),
         }
     }
 }
