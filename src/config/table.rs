@@ -34,8 +34,8 @@ settings! {
     // Network and clients
     port: u16 = "6379", PORT;
     bind: Words = "* -::*", ADDRESSES;
-    metrics_port: u16 = "0", PORT, immutable;
-    metrics_bind: Words = "127.0.0.1 -::1", ADDRESSES, immutable;
+    metrics_port: u16 = "0", PORT, immutable, restatable;
+    metrics_bind: Words = "127.0.0.1 -::1", ADDRESSES, immutable, restatable;
     unixsocket: PathBuf = "", Path, immutable;
     unixsocketperm: u32 = "0", Octal(0, 0o777), immutable;
     tcp_backlog: i32 = "511", Int(0, I32), immutable;
@@ -51,7 +51,7 @@ settings! {
 
     // The process
     databases: usize = "16", Int(1, 65536), immutable;
-    shards: usize = cores().to_string(), Int(1, 1024), immutable;
+    shards: usize = cores().to_string(), Int(1, 1024), immutable, restatable;
     dir: PathBuf = ".", Directory, protected;
     pidfile: PathBuf = "", Path, immutable;
     daemonize: bool = "no", YesNo, immutable;

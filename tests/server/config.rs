@@ -161,3 +161,11 @@ fn rewrite_says_why_it_cannot() {
     drop(dir);
     assert_eq!(server.connect().call("CONFIG REWRITE"), r#"-"ERR Rewriting config file: No ..."#);
 }
+
+#[test]
+fn a_fixed_setting_that_redis_lacks_can_be_set_to_what_it_is() {
+    let server = Server::start(2);
+    let replies = server.connect().pipeline(["CONFIG SET shards 2", "CONFIG SET shards 3"]);
+    assert_eq!(replies[0], "+OK");
+    assert_eq!(replies[1], "-...can't set immutable config\"");
+}
