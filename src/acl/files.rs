@@ -74,7 +74,9 @@ impl Users {
         let (mut reader, mut faults) = (Reader::new(b"", config), Vec::new());
         for (number, line) in config::lines(&text) {
             let read = line.map_err(anyhow::Error::msg).and_then(|line| reader.read_line(line));
-            faults.extend(read.err().map(|fault| format!("{source}:{number}: {fault}.")));
+            let is_pasted = line.is_ok_and(|line| String::from_utf8_lossy(line).contains('\u{a0}'));
+            let hint = if is_pasted { "; the line has a no-break space" } else { "" };
+            faults.extend(read.err().map(|fault| format!("{source}:{number}: {fault}{hint}.")));
             if faults.len() == MAX_FAULTS {
                 break;
             }

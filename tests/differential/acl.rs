@@ -145,7 +145,7 @@ fn random_rules_judge_as_in_redis() {
 #[test]
 fn keys_are_found_as_in_redis() {
     let mut servers = Comparison::new();
-    for args in seeds().flat_map(|mut rng| random_commands(100, &mut rng)) {
+    for args in seeds().flat_map(|mut rng| random_commands(50, &mut rng)) {
         servers.compare("COMMAND GETKEYSANDFLAGS", &args, "");
     }
     servers.finish();

@@ -48,13 +48,16 @@ fn the_acl_file_is_read_as_people_save_it() {
 fn a_faulty_acl_file_changes_nothing_and_shows_no_password() {
     let file = file_with("user ann on\n");
     let server = with_acl_file(&file).start();
-    fs::write(&file, "user a hunter2\nuser b +nope\nuser b\nc on\nuser d (+get\nuser e # why\n")
-        .unwrap();
+    fs::write(
+        &file,
+        "user a hunter2\nuser b +nope\nuser b\nuser\u{a0}c\nuser d (+get\nuser e # why\n",
+    )
+    .unwrap();
     let mut client = server.connect();
     assert_eq!(
         client.call("ACL LOAD"),
         "-\"ERR ...:1: Syntax error. ...:2: Error in applying operation '+nope': ...:3: Duplicate \
-         user 'b' found. ...:4: The line should start ...:5: Unmatched ...:6: A comment must ..."
+         user 'b' found. ...:4: The line should start ...no-break space. ...:5: Unmatched ...:6: A comment must ..."
     );
     assert_eq!(client.call("ACL USERS"), r#"["ann" "default"]"#);
     let mut second = with_acl_file(&file).spawn();

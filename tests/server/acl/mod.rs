@@ -69,9 +69,9 @@ fn a_change_to_a_user_applies_from_the_next_command() {
             &[
                 ("ACL SETUSER u resetkeys ~a* %R~r*", "+OK"),
                 ("MSET a1 1 b 2", NO_KEY),
-                ("EXISTS a1", "0"),
+                ("EXISTS a1", ":0"),
                 ("SET r 1", NO_KEY),
-                ("COPY r a", "0"),
+                ("COPY r a", ":0"),
                 ("ACL SETUSER u -get", "+OK"),
                 ("GET a", r#"-"NOPERM User u has no permissions to run the 'get' command""#),
             ],
@@ -89,17 +89,17 @@ fn what_is_still_to_run_keeps_the_user_that_sent_it() {
             &[
                 (read, r#"-"ERR ACL failure in script: No permissions to access a key ..."#),
                 ("RESET", "+RESET"),
-                (read, "0"),
+                (read, ":0"),
                 ("AUTH u any", "+OK"),
                 ("SORT a GET *", r#"-"ERR GET option of SORT denied ..."#),
                 ("AUTH default any", "+OK"),
                 ("WATCH b", "+OK"),
                 ("MULTI", "+OK"),
                 ("EXISTS secret", "+QUEUED"),
-                ("EXEC", "[0]"),
+                ("EXEC", "[:0]"),
                 ("AUTH u any", "+OK"),
-                (r#"EVAL "return redis.acl_check_cmd('GET', 'a') and 1 or 0" 0"#, "1"),
-                (r#"EVAL "return redis.acl_check_cmd('GET', 'b') and 1 or 0" 0"#, "0"),
+                (r#"EVAL "return redis.acl_check_cmd('GET', 'a') and 1 or 0" 0"#, ":1"),
+                (r#"EVAL "return redis.acl_check_cmd('GET', 'b') and 1 or 0" 0"#, ":0"),
             ],
         );
     });
@@ -116,7 +116,7 @@ fn queued_and_blocked_commands_are_judged_again() {
         admin.run(["ACL SETUSER u resetkeys ~a", "LPUSH list x"]);
         assert_eq!(queued.call("EXEC"), r#"[+OK -"NOPERM ACLs rules changed ...keys"]"#);
         assert_eq!(blocked.read(), NO_KEY);
-        assert_eq!(admin.call("EXISTS list a b"), "2");
+        assert_eq!(admin.call("EXISTS list a b"), ":2");
     });
 }
 
@@ -129,10 +129,10 @@ fn clients_are_closed_with_their_user_or_their_channel() {
         sport.run(["PSUBSCRIBE sport.*"]);
         let mut admin = server.connect();
         admin.run(["ACL SETUSER u resetchannels &n* &sport*"]);
-        assert_eq!(admin.call("PUBLISH sport.a x"), "0");
+        assert_eq!(admin.call("PUBLISH sport.a x"), ":0");
         assert!(sport.read_to_end().is_empty());
-        assert_eq!(admin.call("PUBLISH news x"), "1");
-        assert_eq!(idle.call("ACL DELUSER u nobody"), "1");
+        assert_eq!(admin.call("PUBLISH news x"), ":1");
+        assert_eq!(idle.call("ACL DELUSER u nobody"), ":1");
         assert!(idle.read_to_end().is_empty());
         assert_eq!(news.read_to_end().len(), 1);
     });
@@ -148,8 +148,8 @@ fn refusals_are_grouped_in_the_log_and_counted() {
     assert!(!log.to_string().contains("hunter2"));
     let entries: Vec<_> = log.items().iter().map(|entry| entry.items()).collect();
     let summary = |at: usize| [1, 3, 7, 9].map(|field| entries[at][field].to_string()).join(" ");
-    assert_eq!(summary(0), r#"1 "auth" "AUTH" "x""#);
-    assert_eq!(summary(3), r#"2 "key" "a" "u""#);
+    assert_eq!(summary(0), r#":1 "auth" "AUTH" "x""#);
+    assert_eq!(summary(3), r#":2 "key" "a" "u""#);
     assert_eq!(entries[1][13], r#""id=... cmd=ping user=u ..."#);
     let totals = |admin: &mut Client| {
         ["auth", "cmd", "key", "channel"]
@@ -187,8 +187,8 @@ fn a_renamed_command_is_known_by_its_new_name_alone() {
             (r#"EVAL "return redis.call('DEL', 'a')" 0"#, r#"-"ERR Unknown Redis command ..."#),
             ("COMMAND LIST FILTERBY PATTERN flush*", r#"["flushdb"]"#),
             ("MSET a 1 b 1 c 1", "+OK"),
-            ("DROP a", "1"),
-            ("PEXPIREAT b 1", "1"),
+            ("DROP a", ":1"),
+            ("PEXPIREAT b 1", ":1"),
             ("ACL SETUSER u ~* +del", "+OK"),
             ("ACL DRYRUN u drop a", "+OK"),
         ],
