@@ -162,8 +162,9 @@ pub fn move_now(call: &mut Call, from: End, to: End) -> Outcome {
 pub fn move_or_wait(call: &mut Call, from: End, to: End) -> Outcome {
     let timeout = pop::timeout(call, call.args.len() - 1)?;
     if move_element(call, from, to)? {
-        // The plain command's name lacks the B, and its arguments the timeout.
-        let (name, args) = (&call.args.at(0)[1..], call.args.slice(1..call.args.len() - 1));
+        // The plain command's arguments lack the timeout.
+        let name = if call.command.name == "blmove" { "LMOVE" } else { "RPOPLPUSH" };
+        let args = call.args.slice(1..call.args.len() - 1);
         call.keys.log_with(|request| {
             request.array(1 + args.len());
             request.bulk(name);

@@ -172,7 +172,8 @@ fn generated_passwords_have_the_length_asked_for_and_differ() {
 #[test]
 fn a_renamed_command_is_known_by_its_new_name_alone() {
     let renames = "--rename-command config tune --rename-command del drop --appendonly yes \
-                   --rename-command module gone --rename-command FLUSHALL";
+                   --rename-command module gone --rename-command blmove shift \
+                   --rename-command FLUSHALL";
     let flags: Vec<_> = renames.split(' ').chain([""]).collect();
     let mut server = Launch::skerry(2).flags(&flags).start();
     let unknown = r#"-"ERR unknown command ..."#;
@@ -186,7 +187,9 @@ fn a_renamed_command_is_known_by_its_new_name_alone() {
             (r#""""#, unknown),
             (r#"EVAL "return redis.call('DEL', 'a')" 0"#, r#"-"ERR Unknown Redis command ..."#),
             ("COMMAND LIST FILTERBY PATTERN flush*", r#"["flushdb"]"#),
-            ("MSET a 1 b 1 c 1", "+OK"),
+            ("MSET a 1 b 1", "+OK"),
+            ("RPUSH list x", ":1"),
+            ("SHIFT list c LEFT LEFT 0", r#""x""#),
             ("DROP a", ":1"),
             ("PEXPIREAT b 1", ":1"),
             ("ACL SETUSER u ~* +del", "+OK"),
