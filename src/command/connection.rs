@@ -50,25 +50,6 @@ pub static FAMILY: Family = Family::new(
     ],
 );
 
-/// What a client asks of a cluster's node. A single server refuses it all.
-pub static CLUSTER_FAMILY: Family = Family::new(
-    "cluster",
-    "",
-    &[
-        refused("cluster", -2, "").docs("3.0.0", "subcommand [arg ...]", NO_CLUSTER),
-        refused("asking", 1, "fast").categories("connection"),
-        refused("readonly", 1, "loading stale fast").categories("connection"),
-        refused("readwrite", 1, "loading stale fast").categories("connection"),
-    ],
-);
-
-const NO_CLUSTER: &str = "Is refused, as by a Redis that is not in cluster mode.";
-
-const fn refused(name: &'static str, arity: i32, flags: &str) -> Spec {
-    let refuse = |_: &mut Call| Err(Error::fixed("ERR This instance has cluster support disabled"));
-    Spec::new(name, arity, flags, refuse).docs("3.0.0", "", NO_CLUSTER)
-}
-
 fn ping(call: &mut Call) -> Outcome {
     let expects_messages =
         call.session.is_subscribed() && call.session.protocol() == Protocol::Resp2;

@@ -11,11 +11,11 @@ use anyhow::ensure;
 use super::{Command, Via, table};
 use crate::resp::{Args, Error};
 
-/// Commands that Redis has and that are absent or always refused here. Rules and renames may name
-/// them, so that files written for Redis load.
+/// Commands that Redis has and Skerry lacks. Rules and renames may name them, so that files
+/// written for Redis load.
 const ABSENT: &str = "arcount ardel ardelrange arget argetrange argrep arinfo arinsert \
-    arlastitems arlen armget armset arnext arop arring arscan arseek arset cluster failover \
-    hotkeys lolwut module trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks \
+    arlastitems arlen armget armset arnext arop arring arscan arseek arset failover \
+    hotkeys lolwut trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks \
     vrandmember vrange vrem vsetattr vsim";
 
 /// By command id, the name that its clients use in place of its own, or its parent's. An empty one

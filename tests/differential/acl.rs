@@ -15,7 +15,7 @@ const RULES: &str = "on off nopass resetpass reset RESET clearselectors skip-san
     %W~* %r~*a* %W~*1 %RW~*2 %WR~k* %R %~a %RR~a allchannels resetchannels &* &a* &a &b? & \
     allcommands nocommands +@all +@all +@ALL -@all + - +@ +@none +nothing +get|a +GET|B -get|a \
     +select|0 +select|1 -select +config +config|get -config|set -config +config|none \
-    +config|get|a +get| +object|encoding -object +xinfo|stream -xgroup +xgroup|create -module \
+    +config|get|a +get| +object|encoding -object +xinfo|stream -xgroup +xgroup|create -module -arget \
     +cluster|info -cluster|reset ( ) () junk";
 
 /// Those that the families leave out.
@@ -28,7 +28,7 @@ const MORE_COMMANDS: &[&str] = &[
     "<WATCH|DUMP|MEMORY USAGE|OBJECT FREQ|XINFO STREAM|XGROUP CREATE> key",
     "<SELECT|GET> <0|1|'a|'b>",
     "CONFIG [GET|SET|NONE] value [value]",
-    "<AUTH value|HELLO|RESET|PING|MULTI>",
+    "<AUTH value|HELLO|RESET|PING|MULTI|CLUSTER INFO|CLUSTER RESET|MODULE LIST>",
 ];
 
 /// Two servers, and an example of each kind of difference between them.

@@ -30,7 +30,7 @@ fn add_awkward_user(server: &Server) {
 fn the_acl_file_is_read_as_people_save_it() {
     let file = file_with(
         "\u{feff}# staff\r\n\r\n  USER ann  on\t>pw ~a*   +GET \r\nuser default off\r\n\
-         user bob on nopass (+set ~b) -module +cluster|info",
+         user bob on nopass (+set ~b) -arget +hotkeys|get",
     );
     expect(
         &mut with_acl_file(&file).start().connect(),

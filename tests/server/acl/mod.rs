@@ -132,9 +132,10 @@ fn clients_are_closed_with_their_user_or_their_channel() {
         assert_eq!(admin.call("PUBLISH sport.a x"), ":0");
         assert!(sport.read_to_end().is_empty());
         assert_eq!(admin.call("PUBLISH news x"), ":1");
+        assert_eq!(news.read(), r#"["message" "news" "x"]"#);
         assert_eq!(idle.call("ACL DELUSER u nobody"), ":1");
         assert!(idle.read_to_end().is_empty());
-        assert_eq!(news.read_to_end().len(), 1);
+        assert!(news.read_to_end().is_empty());
     });
 }
 
@@ -172,7 +173,7 @@ fn generated_passwords_have_the_length_asked_for_and_differ() {
 #[test]
 fn a_renamed_command_is_known_by_its_new_name_alone() {
     let renames = "--rename-command config tune --rename-command del drop --appendonly yes \
-                   --rename-command module gone --rename-command blmove shift \
+                   --rename-command vadd gone --rename-command blmove shift \
                    --rename-command FLUSHALL";
     let flags: Vec<_> = renames.split(' ').chain([""]).collect();
     let mut server = Launch::skerry(2).flags(&flags).start();
