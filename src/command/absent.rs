@@ -24,42 +24,46 @@ pub static CLUSTER: Family = Family::new(
 
 const CLUSTER_SUBCOMMANDS: &[Spec] = &[
     refused("cluster|addslots", -3, CHANGE),
-    refused("cluster|addslotsrange", -4, CHANGE),
+    refused_since("7.0.0", "cluster|addslotsrange", -4, CHANGE),
     refused("cluster|bumpepoch", 2, CHANGE).tips(VARIES),
     refused("cluster|count-failure-reports", 3, ADMIN_QUERY).tips(VARIES),
     refused("cluster|countkeysinslot", 3, "stale"),
     refused("cluster|delslots", -3, CHANGE),
-    refused("cluster|delslotsrange", -4, CHANGE),
+    refused_since("7.0.0", "cluster|delslotsrange", -4, CHANGE),
     refused("cluster|failover", -2, CHANGE),
     refused("cluster|flushslots", 2, CHANGE),
     refused("cluster|forget", 3, CHANGE),
     refused("cluster|getkeysinslot", 4, "stale").tips(VARIES),
-    refused("cluster|help", 2, QUERY),
+    refused_since("5.0.0", "cluster|help", 2, QUERY),
     refused("cluster|info", 2, QUERY).tips(VARIES),
     refused("cluster|keyslot", 3, QUERY),
-    refused("cluster|links", 2, QUERY).tips(VARIES),
+    refused_since("7.0.0", "cluster|links", 2, QUERY).tips(VARIES),
     refused("cluster|meet", -4, CHANGE),
-    refused("cluster|migration", -4, CHANGE),
+    refused_since("8.4.0", "cluster|migration", -4, CHANGE),
     refused("cluster|myid", 2, QUERY),
-    refused("cluster|myshardid", 2, QUERY).tips(VARIES),
+    refused_since("7.2.0", "cluster|myshardid", 2, QUERY).tips(VARIES),
     refused("cluster|nodes", 2, QUERY).tips(VARIES),
-    refused("cluster|replicas", 3, ADMIN_QUERY).tips(VARIES),
+    refused_since("5.0.0", "cluster|replicas", 3, ADMIN_QUERY).tips(VARIES),
     refused("cluster|replicate", 3, CHANGE),
     refused("cluster|reset", -2, "admin noscript stale"),
     refused("cluster|saveconfig", 2, CHANGE),
     refused("cluster|set-config-epoch", 3, CHANGE),
     refused("cluster|setslot", -4, CHANGE),
-    refused("cluster|shards", 2, QUERY).tips(VARIES),
+    refused_since("7.0.0", "cluster|shards", 2, QUERY).tips(VARIES),
     refused("cluster|slaves", 3, ADMIN_QUERY).tips(VARIES),
-    refused("cluster|slot-stats", -4, QUERY)
+    refused_since("8.2.0", "cluster|slot-stats", -4, QUERY)
         .tips(&["nondeterministic_output", "request_policy:all_shards"]),
     refused("cluster|slots", 2, QUERY).tips(VARIES),
-    refused("cluster|syncslots", -3, CHANGE).tips(VARIES),
+    refused_since("8.4.0", "cluster|syncslots", -3, CHANGE).tips(VARIES),
 ];
 
 const fn refused(name: &'static str, arity: i32, flags: &str) -> Spec {
+    refused_since("3.0.0", name, arity, flags)
+}
+
+const fn refused_since(since: &'static str, name: &'static str, arity: i32, flags: &str) -> Spec {
     let refuse = |_: &mut Call| Err(Error::fixed("ERR This instance has cluster support disabled"));
-    Spec::new(name, arity, flags, refuse).docs("3.0.0", "", NO_CLUSTER)
+    Spec::new(name, arity, flags, refuse).docs(since, "", NO_CLUSTER)
 }
 
 pub static MODULES: Family = Family::new(

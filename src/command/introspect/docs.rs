@@ -24,16 +24,17 @@ const TYPES: [(&str, &str); 5] = [
 ];
 
 /// Commands that newer ones cover, by the release of Redis that said so.
-const DEPRECATED: [(&str, &str); 6] = [
+const DEPRECATED: [(&str, &str); 7] = [
     ("2.0.0", "substr"),
     ("2.6.12", "psetex setex setnx"),
     ("4.0.0", "hmset"),
-    ("5.0.0", "slaveof"),
+    ("5.0.0", "cluster|slaves slaveof"),
     (
         "6.2.0",
         "brpoplpush georadius georadius_ro georadiusbymember georadiusbymember_ro getset \
          rpoplpush zrangebylex zrangebyscore zrevrange zrevrangebylex zrevrangebyscore",
     ),
+    ("7.0.0", "cluster|slots"),
     ("7.2.0", "quit"),
 ];
 
