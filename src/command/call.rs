@@ -144,8 +144,11 @@ impl<'a> Call<'a> {
         if self.keys.remembers_reads() {
             self.remember_reads(None);
         }
-        // A command that blocks is counted when it ends.
-        self.stop_meter(start, !matches!(self.blocking, Blocking::Requested { .. }));
+        match self.blocking {
+            // It is counted when it ends.
+            Blocking::Requested { .. } => self.keys.meter.restart(),
+            _ => self.stop_meter(start, true),
+        }
     }
 
     /// Runs a per-key command on just the key at index `at`, and says whether that counted.

@@ -27,10 +27,7 @@ pub fn calls(report: &mut Report) {
                 milliseconds(totals.slowest),
             );
         }
-        // As in Redis, a command that is still blocked in its first call has no line.
-        if totals.calls + totals.rejected > 0 {
-            report.field(format!("cmdstat_{}", table::all()[id].name), line);
-        }
+        report.field(format!("cmdstat_{}", table::all()[id].name), line);
     }
 }
 
