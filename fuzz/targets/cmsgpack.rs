@@ -1,0 +1,12 @@
+//! Whatever `cmsgpack` unpacks and can pack, it can unpack again.
+
+#![no_main]
+
+const SCRIPT: &str = "
+    pcall(cmsgpack.unpack_limit, ARGV[1], 2, 1)
+    local unpacked, value = pcall(cmsgpack.unpack, ARGV[1])
+    if not unpacked then return end
+    local packed, bytes = pcall(cmsgpack.pack, value)
+    if packed then cmsgpack.unpack(bytes) end";
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| skerry_fuzz::eval(SCRIPT, input));
