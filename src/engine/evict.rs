@@ -55,6 +55,7 @@ struct ShardState {
 
 impl Budget {
     pub fn new(config: &Config) -> Self {
+        memory::release::start();
         Self { shards: (0..config.shards).map(|_| Default::default()).collect(), ..Self::default() }
     }
 

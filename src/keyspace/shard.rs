@@ -22,6 +22,8 @@ pub struct Shard {
     /// Tables that are gone, but that a snapshot has yet to finish with.
     pub(super) flushed: Vec<Table>,
     pub(super) watchers: Watchers,
+    /// How many times running `tidy` has found a table sparse.
+    pub(super) sparse_for: u8,
 }
 
 #[derive(Default)]
@@ -66,6 +68,7 @@ impl Shard {
             dbs,
             flushed: Vec::new(),
             watchers: Watchers::default(),
+            sparse_for: 0,
         }
     }
 

@@ -1,13 +1,19 @@
 //! The process's allocator: mimalloc, with a count of the bytes in use.
 #![allow(unsafe_code)]
 
+pub mod pages;
+pub mod release;
 mod transient;
 
 use std::alloc::{GlobalAlloc, Layout};
+// A sanitizer sees only the blocks that come from the system's allocator.
+#[cfg(feature = "sanitize")]
+use std::alloc::System as Backend;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
-use mimalloc::MiMalloc;
+#[cfg(not(feature = "sanitize"))]
+use mimalloc::MiMalloc as Backend;
 pub use transient::{Purpose, Transient};
 
 /// How far a thread's private count may drift before it is added to the total.
@@ -99,7 +105,7 @@ pub fn claim<T>(buffer: &Vec<T>, items: usize) {
     }
 }
 
-/// Counts bytes taken or given back by an allocator that draws on mimalloc directly.
+/// Counts bytes taken or given back by an allocator that does not draw on this one.
 #[inline]
 pub fn adjust(change: isize) {
     let drift = DRIFT.get() + change;
@@ -120,28 +126,28 @@ unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(layout.size(), 0);
         // SAFETY: the caller keeps `GlobalAlloc`'s contract.
-        unsafe { MiMalloc.alloc(layout) }
+        unsafe { Backend.alloc(layout) }
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         count(layout.size(), 0);
         // SAFETY: the caller keeps `GlobalAlloc`'s contract.
-        unsafe { MiMalloc.alloc_zeroed(layout) }
+        unsafe { Backend.alloc_zeroed(layout) }
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         count(0, layout.size());
         // SAFETY: the caller keeps `GlobalAlloc`'s contract.
-        unsafe { MiMalloc.dealloc(block, layout) }
+        unsafe { Backend.dealloc(block, layout) }
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         count(new_size, layout.size());
         // SAFETY: the caller keeps `GlobalAlloc`'s contract.
-        unsafe { MiMalloc.realloc(block, layout, new_size) }
+        unsafe { Backend.realloc(block, layout, new_size) }
     }
 }
 

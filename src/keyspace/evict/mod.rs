@@ -2,6 +2,7 @@
 //! evicts the coldest few of them all, so a table of hot keys loses none while another has colder.
 
 mod policy;
+mod tidy;
 mod usage;
 
 use std::cmp::Reverse;
@@ -23,8 +24,8 @@ const SLICE: usize = 16_384;
 /// The work of evicting a key, and of a step in freeing a large value.
 const EVICTION_WORK: usize = 4;
 const FREEING_WORK: usize = 512;
-/// Each call of `tidy` ages this share of the stamps, which reaches them all every half hour.
-const AGEING_SHARE: usize = 16_384;
+/// At the limit, at most one in this many of the slabs' pages is left spare.
+const SPARE_SHARE: usize = 12;
 
 /// The keys that a round chose, coldest first, and their databases.
 #[derive(Default)]
@@ -54,6 +55,11 @@ impl Keyspace {
     /// counted down to `target`. A key is expected to free `key_size` bytes.
     pub fn evict_slice(&mut self, target: usize, key_size: usize) {
         let (mut work, mut victims) = (0, Victims::default());
+        // What eviction frees may be of no use to keys of other sizes until it is in whole pages.
+        for shard in self.shards_mut() {
+            work += shard.compact(SPARE_SHARE, (SLICE / 4 * 3).saturating_sub(work));
+        }
+        work = work.min(SLICE / 4 * 3);
         while work < SLICE {
             let excess = memory::counted().saturating_sub(target);
             if excess == 0 {
@@ -110,18 +116,5 @@ impl Keyspace {
             victims.dbs.push(db);
         }
         (total > 0).then_some(size)
-    }
-
-    /// Does a slice of upkeep on the shards at hand. Call it ten times a second, and again soon if
-    /// it returns true.
-    pub fn tidy(&mut self) -> bool {
-        let now_ms = self.now_ms();
-        if self.policy().meter.measure != Measure::Frequency {
-            for table in self.shards().flat_map(Shard::tables) {
-                let count = table.dict().len().div_ceil(AGEING_SHARE);
-                table.restamp(count, |stamp| stamp.aged(now_ms));
-            }
-        }
-        false
     }
 }

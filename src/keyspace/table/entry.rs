@@ -297,6 +297,17 @@ impl Entry {
         unsafe { self.reshape(slab, shape, shape.payload_len()) }
     }
 
+    /// # Safety
+    /// The caller disposes of the old block, without dropping its payload.
+    #[inline]
+    pub(super) unsafe fn copy_to_new_block(&mut self, slab: &mut Slab) {
+        let len = self.shape().len();
+        let block = slab.allocate(len);
+        // SAFETY: both blocks hold `len` bytes, and no payload points into itself.
+        unsafe { block.copy_from_nonoverlapping(self.0, len) };
+        self.0 = block;
+    }
+
     #[inline]
     pub(super) fn set_epoch(&mut self, epoch: bool) {
         // SAFETY: the layout stays as it is.

@@ -4,6 +4,8 @@
 #![allow(unsafe_code)]
 
 mod capture;
+mod classes;
+mod compact;
 mod entry;
 mod sample;
 mod sizes;

@@ -1,83 +1,91 @@
-//! Memory for one table's entries. mimalloc rounds small sizes up to 16 bytes, which costs a
-//! typical key a fifth more than it needs; these pages round to 4, and need no atomics when the
-//! shard runs on another core.
+//! Memory for one table's entries. Its sizes are closer together than mimalloc's, it needs no
+//! atomics when the shard runs on another core, and it can name the blocks in a page, so that they
+//! can be moved out of one that is mostly empty.
 
-use std::alloc::{self, GlobalAlloc, Layout};
+use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
 
-use mimalloc::MiMalloc;
-
+use super::classes::{self, PAGE_HEADER, SIZES, blocks_per_page, class_of};
 use crate::memory;
+use crate::memory::pages::{self, PAGE_SIZE};
 
-const STEP: usize = 4;
-/// Larger blocks come from the global allocator.
-const LARGEST: usize = 192;
-/// The largest block that mimalloc aligns to its own size without allocating twice as much.
-const PAGE_SIZE: usize = 2048;
-const PAGE: Layout = match Layout::from_size_align(PAGE_SIZE, PAGE_SIZE) {
-    Ok(layout) => layout,
-    Err(_) => unreachable!(),
-};
+/// How many pages are compared to find one worth emptying.
+const PAGES_COMPARED: usize = 8;
 
 /// The start of a page, whose blocks are all one size. Offsets are from the page's start.
 #[repr(C)]
 struct Page {
     previous: *mut Page,
     next: *mut Page,
+    /// The first block never yet used.
+    fresh: u32,
     /// The first freed block, which holds the next one's offset; 0 ends the chain.
     freed: u16,
-    /// The first block never yet used.
-    fresh: u16,
     used: u16,
 }
 
+const _: () = assert!(size_of::<Page>() <= PAGE_HEADER);
+
 impl Page {
     fn is_full(&self, size: usize) -> bool {
-        self.freed == 0 && usize::from(self.fresh) + size > PAGE_SIZE
+        self.freed == 0 && self.fresh as usize + size > PAGE_SIZE
     }
 }
 
+/// The pages of one size.
+#[derive(Clone, Copy, Default)]
+struct Class {
+    /// The list of those that have room. Blocks come from the first, and a full page that gains
+    /// room becomes the first, so the last have been losing blocks the longest.
+    first: *mut Page,
+    last: *mut Page,
+    /// How many more blocks they could hold.
+    vacant: usize,
+}
+
 pub struct Slab {
-    /// For each size, the list of pages that have room.
-    open: [*mut Page; LARGEST / STEP + 1],
+    classes: Box<[Class; classes::COUNT]>,
+    pages: usize,
 }
 
 impl Default for Slab {
     fn default() -> Self {
-        Self { open: [ptr::null_mut(); _] }
+        Self { classes: Box::new([Class::default(); _]), pages: 0 }
     }
 }
 
-fn large(size: usize) -> Layout {
-    Layout::from_size_align(size, 8).expect("an entry is far smaller than the address space")
+fn large(len: usize) -> Layout {
+    Layout::from_size_align(memory::footprint(len), 8)
+        .expect("an entry is far smaller than the address space")
 }
 
 impl Slab {
     /// The size of the block that holds `len` bytes.
     #[inline]
     pub fn block_size(len: usize) -> usize {
-        if len <= LARGEST { len.next_multiple_of(STEP) } else { memory::footprint(len) }
+        class_of(len).map_or_else(|| memory::footprint(len), |(_, size)| size)
     }
 
     /// A block for `len` bytes, aligned to 8 if `len` is a multiple of 8.
     #[inline]
     pub fn allocate(&mut self, len: usize) -> NonNull<u8> {
-        let size = Self::block_size(len.max(1));
-        if size > LARGEST {
+        let Some((index, size)) = class_of(len) else {
             // SAFETY: the size is not zero.
-            let block = unsafe { alloc::alloc(large(size)) };
-            return NonNull::new(block).unwrap_or_else(|| alloc::handle_alloc_error(large(size)));
-        }
+            let block = unsafe { alloc::alloc(large(len)) };
+            return NonNull::new(block).unwrap_or_else(|| alloc::handle_alloc_error(large(len)));
+        };
         memory::adjust(size as isize);
-        if self.open[size / STEP].is_null() {
-            self.add_page(size);
+        if self.classes[index].first.is_null() {
+            self.add_page(index);
         }
-        let page = self.open[size / STEP];
-        // SAFETY: an open page is live and has room, so the offset is of an unused block in it.
+        let class = &mut self.classes[index];
+        let page = class.first;
+        class.vacant -= 1;
+        // SAFETY: a listed page is live and has room, so the offset is of an unused block in it.
         unsafe {
             let block = if (*page).freed == 0 {
-                (*page).fresh += size as u16;
-                page.cast::<u8>().add(usize::from((*page).fresh) - size)
+                (*page).fresh += size as u32;
+                page.cast::<u8>().add((*page).fresh as usize - size)
             } else {
                 let block = page.cast::<u8>().add((*page).freed.into());
                 (*page).freed = block.cast::<u16>().read();
@@ -85,7 +93,7 @@ impl Slab {
             };
             (*page).used += 1;
             if (*page).is_full(size) {
-                self.unlink(page, size);
+                class.unlink(page);
             }
             NonNull::new_unchecked(block)
         }
@@ -95,101 +103,157 @@ impl Slab {
     /// This slab gave out `block` for a length of the same block size, and it is not used again.
     #[inline]
     pub unsafe fn free(&mut self, block: NonNull<u8>, len: usize) {
-        let size = Self::block_size(len.max(1));
-        if size > LARGEST {
+        let Some((index, size)) = class_of(len) else {
             // SAFETY: `allocate` used the same layout.
-            return unsafe { alloc::dealloc(block.as_ptr(), large(size)) };
-        }
+            return unsafe { alloc::dealloc(block.as_ptr(), large(len)) };
+        };
         memory::adjust(-(size as isize));
-        let offset = block.addr().get() % PAGE_SIZE;
+        let (class, offset) = (&mut self.classes[index], block.addr().get() % PAGE_SIZE);
+        class.vacant += 1;
         // SAFETY: pages are aligned to their size, and one is live while any block of it is used.
         unsafe {
             let page = block.as_ptr().sub(offset).cast::<Page>();
             if (*page).is_full(size) {
-                self.link(page, size);
+                class.link(page);
             }
             block.cast::<u16>().write((*page).freed);
             (*page).freed = offset as u16;
             (*page).used -= 1;
             // The last open page stays, so that one key coming and going costs no page each time.
-            if (*page).used == 0 && !((*page).previous.is_null() && (*page).next.is_null()) {
-                self.unlink(page, size);
-                MiMalloc.dealloc(page.cast(), PAGE);
+            if (*page).used == 0 && class.first != class.last {
+                self.retire(index, page);
+                pages::give_back(page.cast());
             }
         }
     }
 
     #[cold]
-    fn add_page(&mut self, size: usize) {
-        let (previous, next) = (ptr::null_mut(), ptr::null_mut());
-        // SAFETY: the layout's size is not zero, and the new page is written before it is linked.
+    fn add_page(&mut self, index: usize) {
+        let (previous, next, page) = (ptr::null_mut(), ptr::null_mut(), pages::take().cast());
+        self.pages += 1;
+        self.classes[index].vacant += blocks_per_page(index);
+        // SAFETY: the page is new, and is written before it is linked.
         unsafe {
-            let page = MiMalloc.alloc(PAGE).cast::<Page>();
-            if page.is_null() {
-                alloc::handle_alloc_error(PAGE);
-            }
-            page.write(Page { previous, next, freed: 0, fresh: size_of::<Page>() as u16, used: 0 });
-            self.link(page, size);
+            page.write(Page { previous, next, fresh: PAGE_HEADER as u32, freed: 0, used: 0 });
+            self.classes[index].link(page.as_ptr());
         }
     }
 
+    /// Stops giving out a page's blocks.
+    ///
     /// # Safety
-    /// `page` is live, holds blocks of `size`, and is in no list.
-    unsafe fn link(&mut self, page: *mut Page, size: usize) {
-        let first = std::mem::replace(&mut self.open[size / STEP], page);
+    /// `page` is in the list of this class.
+    unsafe fn retire(&mut self, index: usize, page: *mut Page) {
+        self.pages -= 1;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.classes[index].vacant -= blocks_per_page(index) - usize::from((*page).used);
+            self.classes[index].unlink(page);
+        }
+    }
+
+    /// How many of a class's pages could go if its blocks were packed together.
+    fn spare_pages_in(&self, index: usize) -> usize {
+        self.classes[index].vacant * usize::from(SIZES[index]) / (PAGE_SIZE - PAGE_HEADER)
+    }
+
+    /// Whether packing would free more than one page in `share`.
+    pub fn is_sparser_than(&self, share: usize) -> bool {
+        const TOLERATED: usize = 4;
+        let spare = || (0..classes::COUNT).map(|index| self.spare_pages_in(index)).sum::<usize>();
+        self.pages > TOLERATED && spare() > TOLERATED.max(self.pages / share)
+    }
+
+    /// Frees a sparse page, if the others of its size have room for its blocks. `relocate` is given
+    /// the blocks that are in use. Returns how many there were.
+    ///
+    /// # Safety
+    /// `relocate` ends the use of each block, and does not free it.
+    pub unsafe fn empty_page(&mut self, relocate: impl FnOnce(&mut Self, &[NonNull<u8>])) -> usize {
+        let index = (0..classes::COUNT).max_by_key(|&index| self.spare_pages_in(index));
+        let Some(index) = index.filter(|&index| self.spare_pages_in(index) > 0) else { return 0 };
+        let size = usize::from(SIZES[index]);
+        // SAFETY: a class with vacancies has a listed page. It is live until it is given back.
+        unsafe {
+            let page = self.classes[index].sparse_page();
+            self.retire(index, page);
+            let blocks = used_blocks(page, size);
+            memory::adjust(-((blocks.len() * size) as isize));
+            relocate(self, &blocks);
+            pages::give_back(page.cast());
+            blocks.len()
+        }
+    }
+}
+
+/// # Safety
+/// `page` is live, and holds blocks of `size`.
+unsafe fn used_blocks(page: *mut Page, size: usize) -> Vec<NonNull<u8>> {
+    // SAFETY: each offset is of a block in the page, and a freed one holds the next one's.
+    unsafe {
+        let start = NonNull::new_unchecked(page.cast::<u8>());
+        let offsets = (PAGE_HEADER..(*page).fresh as usize).step_by(size);
+        let mut blocks: Vec<_> = offsets.map(|offset| Some(start.add(offset))).collect();
+        blocks.iter().flatten().for_each(|block| memory::prefetch(block.as_ptr()));
+        let mut freed = usize::from((*page).freed);
+        while freed != 0 {
+            blocks[(freed - PAGE_HEADER) / size] = None;
+            freed = start.add(freed).cast::<u16>().read().into();
+        }
+        blocks.into_iter().flatten().collect()
+    }
+}
+
+impl Class {
+    /// # Safety
+    /// `page` is live, is of this class, and is in no list.
+    unsafe fn link(&mut self, page: *mut Page) {
+        let next = std::mem::replace(&mut self.first, page);
         // SAFETY: `page` and every listed page are live.
         unsafe {
-            ((*page).previous, (*page).next) = (ptr::null_mut(), first);
-            if !first.is_null() {
-                (*first).previous = page;
-            }
+            ((*page).previous, (*page).next) = (ptr::null_mut(), next);
+            *next.as_mut().map_or(&mut self.last, |next| &mut next.previous) = page;
         }
     }
 
     /// # Safety
-    /// `page` is in the list for `size`.
-    unsafe fn unlink(&mut self, page: *mut Page, size: usize) {
+    /// `page` is in the list.
+    unsafe fn unlink(&mut self, page: *mut Page) {
         // SAFETY: every listed page is live.
         unsafe {
             let (previous, next) = ((*page).previous, (*page).next);
-            if previous.is_null() {
-                self.open[size / STEP] = next;
-            } else {
-                (*previous).next = next;
-            }
-            if !next.is_null() {
-                (*next).previous = previous;
-            }
+            *previous.as_mut().map_or(&mut self.first, |previous| &mut previous.next) = next;
+            *next.as_mut().map_or(&mut self.last, |next| &mut next.previous) = previous;
         }
+    }
+
+    /// The emptiest of the last few pages. They all move to the front, to be filled.
+    ///
+    /// # Safety
+    /// The list is not empty.
+    unsafe fn sparse_page(&mut self) -> *mut Page {
+        // SAFETY: every listed page is live.
+        let rotate = |_| unsafe {
+            let page = self.last;
+            self.unlink(page);
+            self.link(page);
+            ((*page).used, page)
+        };
+        (0..PAGES_COMPARED).map(rotate).min().expect("some were compared").1
     }
 }
 
 impl Drop for Slab {
     fn drop(&mut self) {
-        for mut page in self.open {
+        for mut page in self.classes.map(|class| class.first) {
             while !page.is_null() {
                 // SAFETY: listed pages are live, and their blocks die with the slab.
                 unsafe {
                     let next = (*page).next;
-                    MiMalloc.dealloc(page.cast(), PAGE);
+                    pages::give_back(page.cast());
                     page = next;
                 }
             }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_page_takes_no_more_than_its_size() {
-        for slab in &mut [(); 100].map(|()| Slab::default()) {
-            let block = slab.allocate(STEP).as_ptr();
-            // SAFETY: the first block lies just after the header of a live mimalloc allocation.
-            let usable = unsafe { mimalloc::usable_size(block.sub(size_of::<Page>())) };
-            assert_eq!(usable, PAGE_SIZE);
         }
     }
 }

@@ -65,6 +65,7 @@ fn agrees_with_a_model_as_entries_move_and_expire() {
             }
         }
         if now % 500 == 0 {
+            while table.compact(usize::MAX).is_some() {}
             expire(&mut table, now);
             model.retain(|_, row| row.1.is_none_or(|deadline| deadline >= now));
             assert!(contents(&table) == model);
@@ -86,6 +87,26 @@ fn timers_fire_in_order_across_chunks() {
         expire(&mut table, now);
         assert_eq!(table.dict().len() as i64, 10_000 - now);
     }
+}
+
+#[test]
+fn compaction_packs_the_survivors_and_their_timers_follow() {
+    let mut table = Table::default();
+    let name = |number: i64| format!("{number:06}").into_bytes();
+    for number in 0..40_000 {
+        let text = vec![number as u8; [30, 700][number as usize % 2]];
+        table.insert(Key::new(&name(number)), Value::Text(text.into()), Some(number));
+    }
+    for number in (0..40_000).filter(|number| number % 5 != 0) {
+        table.remove(table.dict().find(Key::new(&name(number))).unwrap());
+    }
+    let before = contents(&table);
+    assert!(table.is_sparser_than(2));
+    let moved: usize = std::iter::from_fn(|| table.compact(16)).sum();
+    assert!(moved < 8000, "{moved} moves");
+    assert!(!table.is_sparser_than(16) && contents(&table) == before);
+    expire(&mut table, 30_000);
+    assert_eq!(table.dict().len(), 2000);
 }
 
 #[test]
