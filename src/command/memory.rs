@@ -2,12 +2,22 @@
 
 use super::introspect::help;
 use super::keys::inspect::{INSPECTED, describe};
-use crate::command::{Call, Family, Outcome, Spec};
+use crate::command::{Call, Family, Outcome, ServerCommand, Spec};
 use crate::keyspace::{Access, Table};
 use crate::resp::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MemoryCommand {}
+pub enum MemoryCommand {
+    Doctor,
+    MallocStats,
+    Purge,
+    Stats,
+}
+
+const fn report(name: &'static str, command: MemoryCommand) -> Spec {
+    let tips = &["nondeterministic_output", "request_policy:all_shards", "response_policy:special"];
+    Spec::server(name, 2, "", ServerCommand::Memory(command)).all_shards().tips(tips)
+}
 
 pub static FAMILY: Family = Family::new(
     "server",
@@ -15,7 +25,26 @@ pub static FAMILY: Family = Family::new(
     &[Spec::container(
         "memory",
         &[
+            report("memory|doctor", MemoryCommand::Doctor).docs(
+                "4.0.0",
+                "",
+                "Points out what looks wrong in the use of memory.",
+            ),
             help("memory|help", "4.0.0"),
+            report("memory|malloc-stats", MemoryCommand::MallocStats).docs(
+                "4.0.0",
+                "",
+                "Gives the allocators' own statistics.",
+            ),
+            Spec::server("memory|purge", 2, "", ServerCommand::Memory(MemoryCommand::Purge))
+                .all_shards()
+                .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
+                .docs("4.0.0", "", "Starts packing keys and returning free memory to the system."),
+            report("memory|stats", MemoryCommand::Stats).docs(
+                "4.0.0",
+                "",
+                "Breaks down the memory in use.",
+            ),
             Spec::new("memory|usage", -3, "readonly", usage).keys(INSPECTED).docs(
                 "4.0.0",
                 "key [SAMPLES count]",

@@ -36,6 +36,8 @@ fn excess(config: &Config) -> usize {
 
 #[derive(Default)]
 pub struct Budget {
+    /// The memory in use before any key was loaded or any client came.
+    pub startup: usize,
     shards: Box<[CachePadded<ShardState>]>,
     /// Whether clients wait.
     stalled: CachePadded<AtomicBool>,
@@ -56,7 +58,8 @@ struct ShardState {
 impl Budget {
     pub fn new(config: &Config) -> Self {
         memory::release::start();
-        Self { shards: (0..config.shards).map(|_| Default::default()).collect(), ..Self::default() }
+        let shards = (0..config.shards).map(|_| Default::default()).collect();
+        Self { shards, startup: memory::used(), ..Self::default() }
     }
 
     /// How many milliseconds the server has been over the limit: in this spell, and in all.

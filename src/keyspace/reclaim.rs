@@ -1,11 +1,14 @@
 //! Large values are freed in slices, by the core that dropped them, between its other work.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use crate::memory;
 use crate::value::Garbage;
 
 static PENDING: AtomicUsize = AtomicUsize::new(0);
+/// How many values have been freed this way.
+pub static FREED: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static PILE: RefCell<Vec<Garbage>> = const { RefCell::new(Vec::new()) };
@@ -25,7 +28,13 @@ pub fn step() -> bool {
     let Some(mut garbage) = PILE.with_borrow_mut(Vec::pop) else { return false };
     match garbage.next() {
         Some(()) => PILE.with_borrow_mut(|pile| pile.push(garbage)),
-        None => _ = PENDING.fetch_sub(1, Relaxed),
+        None => {
+            // Other cores must see the memory as free once they see that none is on its way out.
+            drop(garbage);
+            memory::publish();
+            PENDING.fetch_sub(1, Relaxed);
+            FREED.fetch_add(1, Relaxed);
+        }
     }
     true
 }

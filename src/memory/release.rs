@@ -21,7 +21,7 @@ thread_local! {
 pub fn start() {
     let run = || loop {
         thread::park_timeout(PERIOD);
-        now();
+        release();
         super::publish();
     };
     RELEASER.get_or_init(|| {
@@ -35,8 +35,7 @@ pub fn hurry() {
     RELEASER.get().inspect(|thread| thread.unpark());
 }
 
-/// Does it on the calling thread.
-pub fn now() {
+fn release() {
     pages::release();
     // SAFETY: any thread may call it at any time.
     unsafe { mimalloc::sys::mi_arenas_purge() };

@@ -56,6 +56,10 @@ impl Keyspace {
         self.shards_mut().fold(false, |more, shard| shard.compact_if_sparse() | more)
     }
 
+    pub fn is_compacting(&self) -> bool {
+        self.shards().any(|shard| shard.sparse_for == PATIENCE)
+    }
+
     /// Has `tidy` pack the shards at hand, even if they are not very sparse.
     pub fn start_compaction(&mut self) {
         self.shards_mut().for_each(|shard| shard.sparse_for = PATIENCE);

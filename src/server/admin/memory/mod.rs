@@ -1,17 +1,36 @@
 //! MEMORY, and what INFO says of memory.
 
+mod account;
+mod reports;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use account::Account;
+
 use super::info::Report;
 use crate::command::memory::MemoryCommand;
 use crate::command::{Call, Outcome};
 use crate::config::Config;
 use crate::keyspace::{Bin, reclaim};
-use crate::memory;
+use crate::memory::release;
 use crate::server::Server;
 use crate::value::Type;
-use std::fs;
 
-pub fn run(_server: &Server, command: MemoryCommand, _call: &mut Call) -> Outcome {
-    match command {}
+pub fn run(server: &Server, command: MemoryCommand, call: &mut Call) -> Outcome {
+    let account = |call: &Call| Account::new(server, call.keys, call.config);
+    match command {
+        MemoryCommand::Doctor => {
+            call.reply.verbatim(reports::diagnosis(&account(call), call.config))
+        }
+        MemoryCommand::MallocStats => call.reply.verbatim(reports::allocator()),
+        MemoryCommand::Purge => {
+            call.keys.start_compaction();
+            release::hurry();
+            call.reply.ok();
+        }
+        MemoryCommand::Stats => reports::stats(&account(call), call.reply),
+    }
+    Ok(())
 }
 
 /// Follows a CONFIG SET. `call.config` has the old settings, and the engine the new.
@@ -24,6 +43,7 @@ pub fn reconfigure(server: &Server, call: &mut Call) {
 
 pub fn reset_stats(server: &Server) {
     server.engine.budget.reset_stats();
+    reclaim::FREED.store(0, Relaxed);
 }
 
 /// Fields of INFO stats.
@@ -35,35 +55,40 @@ pub fn describe_stats(report: &mut Report) {
 }
 
 pub fn describe(report: &mut Report) {
-    memory::publish();
-    let (used, host) = (memory::used(), rustix::system::sysinfo());
-    report.bytes("used_memory", used);
-    if let Some(resident) = resident_bytes() {
-        report.bytes("used_memory_rss", resident);
-        report.field("mem_fragmentation_ratio", format!("{:.2}", resident as f64 / used as f64));
-        report.field("mem_fragmentation_bytes", resident as i64 - used as i64);
-    }
-    report.bytes("used_memory_peak", memory::peak().max(used));
+    let account = Account::new(report.server, report.keys, report.config);
+    let (host, lua) = (rustix::system::sysinfo(), account.lua);
+    report.bytes("used_memory", account.used);
+    account.resident.inspect(|&bytes| report.bytes("used_memory_rss", bytes));
+    report.bytes("used_memory_peak", account.peak);
+    report.field("used_memory_peak_perc", format!("{:.2}%", account.peak_percent()));
+    report.field("used_memory_overhead", account.overhead());
+    report.field("used_memory_startup", account.startup);
+    report.field("used_memory_dataset", account.dataset());
+    report.field("used_memory_dataset_perc", format!("{:.2}%", account.dataset_percent()));
     report.bytes("total_system_memory", host.totalram as usize * host.mem_unit as usize);
-    let lua = report.server.scripts.usage();
     report.bytes("used_memory_lua", lua.script_memory);
     report.field("used_memory_vm_eval", lua.script_memory);
     report.field("used_memory_vm_functions", lua.function_memory);
-    report.bytes("used_memory_vm_total", lua.script_memory + lua.function_memory);
+    report.bytes("used_memory_vm_total", account.lua_total());
     report.field("number_of_cached_scripts", lua.scripts);
     report.field("number_of_functions", lua.functions);
     report.field("number_of_libraries", lua.libraries);
     report.bytes("maxmemory", report.config.maxmemory);
     report.field("maxmemory_policy", report.config.maxmemory_policy);
-    report.field("mem_not_counted_for_evict", memory::Transient::total());
+    if let Some((ratio, bytes)) = account.fragmentation() {
+        report.field("mem_fragmentation_ratio", format!("{ratio:.2}"));
+        report.field("mem_fragmentation_bytes", bytes);
+    }
+    report.field("mem_not_counted_for_evict", account.not_counted());
+    report.field("mem_replication_backlog", account.backlog);
+    report.field("mem_total_replication_buffers", account.backlog + account.replicas);
+    report.field("mem_clients_slaves", account.replicas);
+    report.field("mem_clients_normal", account.clients);
+    report.field("mem_aof_buffer", account.log);
     report.field("mem_allocator", "mimalloc");
+    report.field("active_defrag_running", u8::from(report.keys.is_compacting()));
     report.field("lazyfree_pending_objects", reclaim::pending());
-}
-
-fn resident_bytes() -> Option<usize> {
-    let pages: usize =
-        fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * rustix::param::page_size())
+    report.counter("lazyfreed_objects", &reclaim::FREED);
 }
 
 pub fn describe_sizes(report: &mut Report) {
