@@ -1,1 +1,0 @@
-//! Memory limits and eviction.
