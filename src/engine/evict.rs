@@ -3,6 +3,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicIsize, AtomicUsize};
+use std::time::Instant;
 
 use crossbeam::utils::CachePadded;
 use smallvec::SmallVec;
@@ -11,11 +12,11 @@ use super::{Engine, Worker};
 use crate::config::Config;
 use crate::keyspace::evict::{Policy, Scope};
 use crate::keyspace::{Keyspace, reclaim};
-use crate::memory;
+use crate::memory::{self, release};
 use crate::script::running;
 
 /// With this many keys each, the hash has made every shard a fair sample of the whole.
-const FAIR_SAMPLE: usize = 1024;
+const FAIR_SAMPLE: usize = 4096;
 /// How much of what a lower limit calls for is evicted before the next command.
 const EVICTED_AT_ONCE: usize = 4 << 20;
 
@@ -57,7 +58,8 @@ struct ShardState {
 
 impl Budget {
     pub fn new(config: &Config) -> Self {
-        memory::release::start();
+        release::start(config.shards);
+        release::set_limit(config.maxmemory);
         let shards = (0..config.shards).map(|_| Default::default()).collect();
         Self { shards, startup: memory::used(), ..Self::default() }
     }
@@ -116,6 +118,7 @@ impl Engine {
     /// Follows a change of the limit or the policy. The caller holds every shard.
     pub fn change_budget(&self, keys: &mut Keyspace) {
         let config = &self.config();
+        release::set_limit(config.maxmemory);
         keys.apply_policy(config);
         self.note_evictable(keys);
         let left = excess(config).saturating_sub(EVICTED_AT_ONCE);
@@ -172,8 +175,11 @@ impl Engine {
     fn evict(&self, keys: &mut Keyspace, evictable: usize) {
         let config = &self.config();
         if excess(config) > 0 && self.may_evict(config, keys.now_ms()) {
-            keys.evict_slice(target(config), memory::counted() / evictable.max(1));
+            let (started, before) = (Instant::now(), memory::counted());
+            keys.evict_slice(target(config), before / evictable.max(1));
             memory::publish();
+            release::note_evicted(before.saturating_sub(memory::counted()));
+            self.statistics.note_spike("eviction-cycle", started.elapsed(), config);
         }
         self.note_evictable(keys);
     }

@@ -1,44 +1,107 @@
-//! Returning freed memory to the kernel. That takes about a tenth of a second for each gigabyte,
-//! so a thread of its own does it.
+//! Returning freed memory to the kernel. That is too slow for a core to do in bulk, so a thread
+//! of its own does it.
 
 use std::cell::Cell;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::pages;
+use rustix::mm::{self, Advice};
+use rustix::param::page_size;
 
+use super::pages::{POOLS, Pool};
+
+/// How long mimalloc may keep its free pages for reuse, unless memory is short.
 const PERIOD: Duration = Duration::from_secs(1);
+/// What a core keeps resident that the limit does not count: its stack and receive buffers.
+const CORE_ALLOWANCE: usize = 3 << 20;
 
 static RELEASER: OnceLock<Thread> = OnceLock::new();
+/// `maxmemory`, and the bytes evicted since resident memory was last compared with it.
+static LIMIT: AtomicUsize = AtomicUsize::new(0);
+static EVICTED: AtomicUsize = AtomicUsize::new(0);
+static IS_SHORT: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The most that has been in use since this thread last collected.
     static HIGHEST: Cell<usize> = const { Cell::new(0) };
 }
 
+/// The bytes of the process that are resident, and how many of those are in files, as code is.
+pub fn resident() -> Option<(usize, usize)> {
+    let text = std::fs::read_to_string("/proc/self/statm").ok()?;
+    let mut sizes =
+        text.split(' ').skip(1).map(|pages| Some(pages.parse::<usize>().ok()? * page_size()));
+    Some((sizes.next()??, sizes.next()??))
+}
+
 /// Starts the thread, which may run wherever the calling one may.
-pub fn start() {
-    let run = || loop {
-        thread::park_timeout(PERIOD);
-        release();
-        super::publish();
-    };
+pub fn start(cores: usize) {
     RELEASER.get_or_init(|| {
-        let spawned = thread::Builder::new().name("release".into()).spawn(run);
+        let spawned = thread::Builder::new().name("release".into()).spawn(move || run(cores));
         spawned.expect("the process may start threads").thread().clone()
     });
 }
 
-/// Has it done soon, because memory is being taken or freed quickly.
+fn run(cores: usize) {
+    let anonymous = || resident().map_or(0, |(all, files)| all.saturating_sub(files));
+    let mut purged = Instant::now();
+    loop {
+        thread::park_timeout(PERIOD);
+        POOLS.iter().for_each(Pool::release);
+        let limit = LIMIT.load(Relaxed);
+        let allowed = limit.saturating_add(limit / 10).saturating_add(cores * CORE_ALLOWANCE);
+        let is_short = limit > 0 && anonymous() > allowed;
+        IS_SHORT.store(is_short, Relaxed);
+        if is_short || purged.elapsed() >= PERIOD {
+            // SAFETY: any thread may call it at any time.
+            unsafe { mimalloc::sys::mi_arenas_purge() };
+            purged = Instant::now();
+        }
+        super::publish();
+    }
+}
+
+/// Wakes the thread early.
 pub fn hurry() {
     RELEASER.get().inspect(|thread| thread.unpark());
 }
 
-fn release() {
-    pages::release();
-    // SAFETY: any thread may call it at any time.
-    unsafe { mimalloc::sys::mi_arenas_purge() };
+pub fn set_limit(limit: usize) {
+    LIMIT.store(limit, Relaxed);
+}
+
+/// Keeps the thread's watch on resident memory in step with the turnover of keys.
+pub fn note_evicted(bytes: usize) {
+    if EVICTED.fetch_add(bytes, Relaxed) + bytes > (LIMIT.load(Relaxed) / 32).max(1 << 20) {
+        EVICTED.store(0, Relaxed);
+        hurry();
+    }
+}
+
+/// Whether resident memory is well over the limit.
+#[inline]
+pub fn is_short() -> bool {
+    IS_SHORT.load(Relaxed)
+}
+
+/// Returns the whole pages within a block that is about to be freed, which mimalloc would keep for
+/// as long as any of the block's neighbours lived.
+pub fn discard(block: &mut [u8]) {
+    let skipped = block.as_ptr().align_offset(page_size());
+    let len = block.len().saturating_sub(skipped) / page_size() * page_size();
+    if len > 0 {
+        // SAFETY: the pages lie within bytes that are borrowed exclusively, and may become zeros.
+        unsafe { discard_pages(block[skipped..].as_mut_ptr(), len) };
+    }
+}
+
+/// # Safety
+/// The caller may overwrite these whole pages with zeros.
+pub(super) unsafe fn discard_pages(start: *mut u8, len: usize) {
+    // SAFETY: the caller's promise. If it fails, as for locked memory, the pages merely stay.
+    _ = unsafe { mm::madvise(start.cast(), len, Advice::LinuxDontNeed) };
 }
 
 /// Gives up this thread's pages that other threads have emptied, if much has been freed. A thread

@@ -7,7 +7,7 @@ use bytes::{Bytes, BytesMut};
 use smallvec::SmallVec;
 
 use super::{Collection, Garbage};
-use crate::memory;
+use crate::memory::{self, release};
 use crate::text::number;
 
 /// A string too long to sit in its key's entry. Replies share it, and an edit copies it only if
@@ -53,6 +53,11 @@ impl Collection for Blob {
     }
 
     fn into_garbage(self) -> Option<Garbage> {
+        if release::is_short()
+            && let Ok(mut bytes) = self.bytes.try_into_mut()
+        {
+            release::discard(&mut bytes);
+        }
         None
     }
 }

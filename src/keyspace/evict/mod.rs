@@ -51,16 +51,23 @@ impl Keyspace {
         shard.tables().map(|table| self.policy().candidates_in(table)).sum()
     }
 
+    fn evictable_at_hand(&self) -> usize {
+        self.shards().map(|shard| self.evictable(shard)).sum()
+    }
+
     /// Evicts one slice of keys from the shards at hand, or as many as bring the memory that is
     /// counted down to `target`. A key is expected to free `key_size` bytes.
     pub fn evict_slice(&mut self, target: usize, key_size: usize) {
         let (mut work, mut victims) = (0, Victims::default());
+        // A shard by itself has only so many of the server's coldest keys.
+        let is_alone = self.shards().count() < self.shards.len();
+        let slice = if is_alone { SLICE.min(self.evictable_at_hand() / 2 + 1) } else { SLICE };
         // What eviction frees may be of no use to keys of other sizes until it is in whole pages.
         for shard in self.shards_mut() {
-            work += shard.compact(SPARE_SHARE, (SLICE / 4 * 3).saturating_sub(work));
+            work += shard.compact(SPARE_SHARE, (slice / 4 * 3).saturating_sub(work));
         }
-        work = work.min(SLICE / 4 * 3);
-        while work < SLICE {
+        work = work.min(slice / 4 * 3);
+        while work < slice {
             let excess = memory::counted().saturating_sub(target);
             if excess == 0 {
                 return;
@@ -88,7 +95,7 @@ impl Keyspace {
     /// Chooses at most `wanted` keys. Returns how many it looked for, unless none may be evicted.
     fn choose(&self, wanted: usize, victims: &mut Victims) -> Option<usize> {
         let (policy, now_ms) = (self.policy(), self.now_ms());
-        let total = self.shards().map(|shard| self.evictable(shard)).sum::<usize>();
+        let total = self.evictable_at_hand();
         let size = wanted.saturating_mul(policy.samples).clamp(LEAST_SAMPLE, MOST_SAMPLE);
         let mut sample = Vec::with_capacity(size + LEAST_SAMPLE);
         for (db, table) in self.shards().flat_map(|shard| shard.tables().enumerate()) {

@@ -13,7 +13,8 @@ const SPARSE: usize = 4;
 const PACKED: usize = 16;
 /// The work of moving an entry, and of freeing a page: see `SLICE`.
 const MOVE_WORK: usize = 3;
-const PAGE_WORK: usize = 256;
+const PAGE_WORK: usize = 64;
+const BYTES_PER_WORK: usize = 256;
 
 impl Shard {
     /// Frees pages until at most one in `share` is spare, or `most` work is done. Returns the work.
@@ -21,9 +22,9 @@ impl Shard {
         let mut work = 0;
         for db in &mut self.dbs {
             while work < most
-                && let Some(moved) = db.table.compact(share)
+                && let Some((moved, bytes)) = db.table.compact(share)
             {
-                work += PAGE_WORK + moved * MOVE_WORK;
+                work += PAGE_WORK + moved * MOVE_WORK + bytes / BYTES_PER_WORK;
             }
         }
         work

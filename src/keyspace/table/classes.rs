@@ -1,19 +1,28 @@
 //! The sizes of a slab's blocks. Small ones go up in fours. Larger ones go up by about a sixteenth,
 //! and are chosen so that a whole number of them fills a page.
 
-use crate::memory::pages::PAGE_SIZE;
+use crate::memory::pages;
 
 /// The bytes at the start of a page that hold no blocks.
 pub const PAGE_HEADER: usize = 32;
-const ROOM: usize = PAGE_SIZE - PAGE_HEADER;
 const STEP: usize = 4;
 const LARGEST_STEPPED: usize = 192;
 /// It holds the longest string that an entry may, with a long key.
-pub const LARGEST: usize = fill_page(4608);
+pub const LARGEST: usize = fill_page(17 << 10);
+
+/// The size of the pages for blocks of `size`.
+#[inline(always)]
+pub const fn page_size(size: usize) -> usize {
+    if size < 2048 { pages::SMALL } else { pages::LARGE }
+}
+
+pub const fn blocks_per_page(size: usize) -> usize {
+    (page_size(size) - PAGE_HEADER) / size
+}
 
 /// The largest multiple of 8 of which a page holds as many as it does of `size`.
 const fn fill_page(size: usize) -> usize {
-    ROOM / (ROOM / size) / 8 * 8
+    (page_size(size) - PAGE_HEADER) / blocks_per_page(size) / 8 * 8
 }
 
 const fn size_after(size: usize) -> usize {
@@ -61,10 +70,6 @@ pub fn class_of(len: usize) -> Option<(usize, usize)> {
     }
     let class = usize::from(*CLASS_BY_STEPS.get(steps)?);
     Some((class, SIZES[class].into()))
-}
-
-pub fn blocks_per_page(class: usize) -> usize {
-    ROOM / usize::from(SIZES[class])
 }
 
 #[cfg(test)]

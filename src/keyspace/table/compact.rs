@@ -12,8 +12,9 @@ use crate::value::{Key, Keyed};
 const PREFETCH_DISTANCE: usize = 8;
 
 impl Table {
-    /// Frees a page, if more than one in `share` is spare. Returns how many entries that moved.
-    pub fn compact(&mut self, share: usize) -> Option<usize> {
+    /// Frees a page, if more than one in `share` is spare. Returns how many entries and how
+    /// many bytes that moved.
+    pub fn compact(&mut self, share: usize) -> Option<(usize, usize)> {
         if !self.is_sparser_than(share) {
             return None;
         }

@@ -1,7 +1,7 @@
 //! A key and its value in one block:
 //!
 //! ```text
-//! header (6) | timer (12, if any) | key length (4, if long) | key | payload
+//! header (6) | timer (12, if any) | lengths (5, if either is long) | key | payload
 //! ```
 //!
 //! The payload is a string's bytes, an integer, or a collection aligned to 8 bytes.
@@ -23,8 +23,12 @@ use crate::value::zset::SortedSet;
 use crate::value::{Blob, Collection, Keyed, Str, Type, Value, View};
 
 /// The longest string kept in the entry itself.
-pub const MAX_INLINE: usize = (1 << 12) - 1;
-/// The header's key length that stands for "see the four bytes before the key".
+pub const MAX_INLINE: usize = (16 << 10) - 1;
+/// How many bits of a string's length the header holds.
+const TEXT_BITS: usize = 12;
+/// Before the key of a long entry are its length, in four bytes, and the rest of the string's.
+const LENGTHS_LEN: usize = 5;
+/// The header's key length that marks a long entry.
 const LONG_KEY: usize = (1 << 6) - 1;
 /// The header is three bytes of shape, then three of `Stamp`.
 const STAMP_AT: usize = 3;
@@ -135,8 +139,13 @@ impl Shape {
     }
 
     #[inline]
+    fn is_long(self) -> bool {
+        (self.key_len >= LONG_KEY) | (self.text_len >> TEXT_BITS != 0)
+    }
+
+    #[inline]
     fn key_at(self) -> usize {
-        HEADER_LEN + usize::from(self.timed) * TIMER_LEN + usize::from(self.key_len >= LONG_KEY) * 4
+        HEADER_LEN + usize::from(self.timed) * TIMER_LEN + usize::from(self.is_long()) * LENGTHS_LEN
     }
 
     #[inline]
@@ -190,19 +199,14 @@ impl Entry {
             let [low, middle, high] = self.at(0).cast::<[u8; STAMP_AT]>().read();
             let bits = u32::from_le_bytes([low, middle, high, 0]) as usize;
             let timed = bits & 1 << 4 != 0;
-            let mut key_len = bits >> 6 & LONG_KEY;
+            let (mut key_len, mut text_len) = (bits >> 6 & LONG_KEY, bits >> 12);
             if key_len == LONG_KEY {
                 let at = HEADER_LEN + usize::from(timed) * TIMER_LEN;
                 key_len = self.at(at).cast::<u32>().read_unaligned() as usize;
+                text_len |= usize::from(self.at(at + 4).read()) << TEXT_BITS;
             }
             let kind = std::mem::transmute::<u8, Kind>(bits as u8 & 0xF);
-            Shape {
-                kind,
-                timed,
-                epoch: bits & 1 << 5 != 0,
-                key_len,
-                text_len: bits >> 12 & MAX_INLINE,
-            }
+            Shape { kind, timed, epoch: bits & 1 << 5 != 0, key_len, text_len }
         }
     }
 
@@ -213,13 +217,15 @@ impl Entry {
         let bits = shape.kind as usize
             | usize::from(shape.timed) << 4
             | usize::from(shape.epoch) << 5
-            | shape.key_len.min(LONG_KEY) << 6
+            | if shape.is_long() { LONG_KEY } else { shape.key_len } << 6
             | shape.text_len << 12;
         // SAFETY: the caller's promise.
         unsafe {
             self.at(0).copy_from_nonoverlapping(bits.to_le_bytes().as_ptr(), STAMP_AT);
-            if shape.key_len >= LONG_KEY {
-                self.at(shape.key_at() - 4).cast::<u32>().write_unaligned(shape.key_len as u32);
+            if shape.is_long() {
+                let lengths = self.at(shape.key_at() - LENGTHS_LEN);
+                lengths.cast::<u32>().write_unaligned(shape.key_len as u32);
+                lengths.add(4).write((shape.text_len >> TEXT_BITS) as u8);
             }
         }
     }
@@ -265,7 +271,7 @@ impl Entry {
         let same_block = Slab::block_size(old.len()) == Slab::block_size(shape.len());
         // SAFETY: each copy lies within both shapes, and the old block is not used again.
         unsafe {
-            if same_block && old.timed == shape.timed {
+            if same_block && old.key_at() == shape.key_at() {
                 return self.set_shape(shape);
             }
             let moved = Self::allocate(slab, shape, self.key());

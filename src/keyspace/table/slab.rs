@@ -5,12 +5,14 @@
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
 
-use super::classes::{self, PAGE_HEADER, SIZES, blocks_per_page, class_of};
+use super::classes::{self, PAGE_HEADER, SIZES, blocks_per_page, class_of, page_size};
 use crate::memory;
-use crate::memory::pages::{self, PAGE_SIZE};
+use crate::memory::pages::Pool;
 
 /// How many pages are compared to find one worth emptying.
 const PAGES_COMPARED: usize = 8;
+/// So few spare bytes are never worth packing.
+const TOLERATED: usize = 256 << 10;
 
 /// The start of a page, whose blocks are all one size. Offsets are from the page's start.
 #[repr(C)]
@@ -20,7 +22,7 @@ struct Page {
     /// The first block never yet used.
     fresh: u32,
     /// The first freed block, which holds the next one's offset; 0 ends the chain.
-    freed: u16,
+    freed: u32,
     used: u16,
 }
 
@@ -28,7 +30,7 @@ const _: () = assert!(size_of::<Page>() <= PAGE_HEADER);
 
 impl Page {
     fn is_full(&self, size: usize) -> bool {
-        self.freed == 0 && self.fresh as usize + size > PAGE_SIZE
+        self.freed == 0 && self.fresh as usize + size > page_size(size)
     }
 }
 
@@ -45,13 +47,18 @@ struct Class {
 
 pub struct Slab {
     classes: Box<[Class; classes::COUNT]>,
-    pages: usize,
+    /// The size of all the pages.
+    bytes: usize,
 }
 
 impl Default for Slab {
     fn default() -> Self {
-        Self { classes: Box::new([Class::default(); _]), pages: 0 }
+        Self { classes: Box::new([Class::default(); _]), bytes: 0 }
     }
+}
+
+fn size_of_class(index: usize) -> usize {
+    SIZES[index].into()
 }
 
 fn large(len: usize) -> Layout {
@@ -87,8 +94,8 @@ impl Slab {
                 (*page).fresh += size as u32;
                 page.cast::<u8>().add((*page).fresh as usize - size)
             } else {
-                let block = page.cast::<u8>().add((*page).freed.into());
-                (*page).freed = block.cast::<u16>().read();
+                let block = page.cast::<u8>().add((*page).freed as usize);
+                (*page).freed = block.cast::<u32>().read();
                 block
             };
             (*page).used += 1;
@@ -108,7 +115,8 @@ impl Slab {
             return unsafe { alloc::dealloc(block.as_ptr(), large(len)) };
         };
         memory::adjust(-(size as isize));
-        let (class, offset) = (&mut self.classes[index], block.addr().get() % PAGE_SIZE);
+        let (class, offset) =
+            (&mut self.classes[index], block.addr().get() & (page_size(size) - 1));
         class.vacant += 1;
         // SAFETY: pages are aligned to their size, and one is live while any block of it is used.
         unsafe {
@@ -116,22 +124,23 @@ impl Slab {
             if (*page).is_full(size) {
                 class.link(page);
             }
-            block.cast::<u16>().write((*page).freed);
-            (*page).freed = offset as u16;
+            block.cast::<u32>().write((*page).freed);
+            (*page).freed = offset as u32;
             (*page).used -= 1;
             // The last open page stays, so that one key coming and going costs no page each time.
             if (*page).used == 0 && class.first != class.last {
                 self.retire(index, page);
-                pages::give_back(page.cast());
+                Pool::of(page_size(size)).give_back(page.cast());
             }
         }
     }
 
     #[cold]
     fn add_page(&mut self, index: usize) {
-        let (previous, next, page) = (ptr::null_mut(), ptr::null_mut(), pages::take().cast());
-        self.pages += 1;
-        self.classes[index].vacant += blocks_per_page(index);
+        let (previous, next, size) = (ptr::null_mut(), ptr::null_mut(), size_of_class(index));
+        let page = Pool::of(page_size(size)).take().cast();
+        self.bytes += page_size(size);
+        self.classes[index].vacant += blocks_per_page(size);
         // SAFETY: the page is new, and is written before it is linked.
         unsafe {
             page.write(Page { previous, next, fresh: PAGE_HEADER as u32, freed: 0, used: 0 });
@@ -144,35 +153,43 @@ impl Slab {
     /// # Safety
     /// `page` is in the list of this class.
     unsafe fn retire(&mut self, index: usize, page: *mut Page) {
-        self.pages -= 1;
+        let size = size_of_class(index);
+        self.bytes -= page_size(size);
         // SAFETY: the caller's promise.
         unsafe {
-            self.classes[index].vacant -= blocks_per_page(index) - usize::from((*page).used);
+            self.classes[index].vacant -= blocks_per_page(size) - usize::from((*page).used);
             self.classes[index].unlink(page);
         }
     }
 
-    /// How many of a class's pages could go if its blocks were packed together.
-    fn spare_pages_in(&self, index: usize) -> usize {
-        self.classes[index].vacant * usize::from(SIZES[index]) / (PAGE_SIZE - PAGE_HEADER)
+    /// The bytes of the pages that a class could do without if its blocks were packed together.
+    fn spare_in(&self, index: usize) -> usize {
+        let size = size_of_class(index);
+        match self.classes[index].vacant {
+            // Most classes are like this, and need no division.
+            vacant if vacant * size < page_size(size) / 2 => 0,
+            vacant => vacant / blocks_per_page(size) * page_size(size),
+        }
     }
 
-    /// Whether packing would free more than one page in `share`.
+    /// Whether packing would free more than one byte in `share`.
     pub fn is_sparser_than(&self, share: usize) -> bool {
-        const TOLERATED: usize = 4;
-        let spare = || (0..classes::COUNT).map(|index| self.spare_pages_in(index)).sum::<usize>();
-        self.pages > TOLERATED && spare() > TOLERATED.max(self.pages / share)
+        let spare = || (0..classes::COUNT).map(|index| self.spare_in(index)).sum::<usize>();
+        self.bytes > TOLERATED && spare() > TOLERATED.max(self.bytes / share)
     }
 
     /// Frees a sparse page, if the others of its size have room for its blocks. `relocate` is given
-    /// the blocks that are in use. Returns how many there were.
+    /// the blocks that are in use. Returns how many there were, and their bytes.
     ///
     /// # Safety
     /// `relocate` ends the use of each block, and does not free it.
-    pub unsafe fn empty_page(&mut self, relocate: impl FnOnce(&mut Self, &[NonNull<u8>])) -> usize {
-        let index = (0..classes::COUNT).max_by_key(|&index| self.spare_pages_in(index));
-        let Some(index) = index.filter(|&index| self.spare_pages_in(index) > 0) else { return 0 };
-        let size = usize::from(SIZES[index]);
+    pub unsafe fn empty_page(
+        &mut self,
+        relocate: impl FnOnce(&mut Self, &[NonNull<u8>]),
+    ) -> (usize, usize) {
+        let index = (0..classes::COUNT).max_by_key(|&index| self.spare_in(index));
+        let Some(index) = index.filter(|&index| self.spare_in(index) > 0) else { return (0, 0) };
+        let size = size_of_class(index);
         // SAFETY: a class with vacancies has a listed page. It is live until it is given back.
         unsafe {
             let page = self.classes[index].sparse_page();
@@ -180,8 +197,8 @@ impl Slab {
             let blocks = used_blocks(page, size);
             memory::adjust(-((blocks.len() * size) as isize));
             relocate(self, &blocks);
-            pages::give_back(page.cast());
-            blocks.len()
+            Pool::of(page_size(size)).give_back(page.cast());
+            (blocks.len(), blocks.len() * size)
         }
     }
 }
@@ -195,10 +212,10 @@ unsafe fn used_blocks(page: *mut Page, size: usize) -> Vec<NonNull<u8>> {
         let offsets = (PAGE_HEADER..(*page).fresh as usize).step_by(size);
         let mut blocks: Vec<_> = offsets.map(|offset| Some(start.add(offset))).collect();
         blocks.iter().flatten().for_each(|block| memory::prefetch(block.as_ptr()));
-        let mut freed = usize::from((*page).freed);
+        let mut freed = (*page).freed as usize;
         while freed != 0 {
             blocks[(freed - PAGE_HEADER) / size] = None;
-            freed = start.add(freed).cast::<u16>().read().into();
+            freed = start.add(freed).cast::<u32>().read() as usize;
         }
         blocks.into_iter().flatten().collect()
     }
@@ -245,12 +262,13 @@ impl Class {
 
 impl Drop for Slab {
     fn drop(&mut self) {
-        for mut page in self.classes.map(|class| class.first) {
+        for (index, class) in self.classes.iter().enumerate() {
+            let (mut page, size) = (class.first, size_of_class(index));
             while !page.is_null() {
                 // SAFETY: listed pages are live, and their blocks die with the slab.
                 unsafe {
                     let next = (*page).next;
-                    pages::give_back(page.cast());
+                    Pool::of(page_size(size)).give_back(page.cast());
                     page = next;
                 }
             }

@@ -22,6 +22,7 @@ fn random_text(rng: &mut fastrand::Rng) -> Vec<u8> {
     match rng.u8(..10) {
         0..3 => rng.i64(..).to_string().into_bytes(),
         3 => vec![rng.u8(..); rng.usize(MAX_INLINE - 2..MAX_INLINE + 3)],
+        4 => vec![rng.u8(..); rng.usize(4094..4099)],
         _ => vec![rng.u8(..); rng.usize(..300)],
     }
 }
@@ -102,7 +103,7 @@ fn compaction_packs_the_survivors_and_their_timers_follow() {
     }
     let before = contents(&table);
     assert!(table.is_sparser_than(2));
-    let moved: usize = std::iter::from_fn(|| table.compact(16)).sum();
+    let moved: usize = std::iter::from_fn(|| table.compact(16)).map(|it| it.0).sum();
     assert!(moved < 8000, "{moved} moves");
     assert!(!table.is_sparser_than(16) && contents(&table) == before);
     expire(&mut table, 30_000);

@@ -6,7 +6,8 @@ use crate::support::{Launch, SHARD_COUNTS, at_each_shard_count, wait_until};
 #[test]
 fn subscribers_trackers_and_watchers_hear_of_it() {
     at_each_shard_count(|server| {
-        let [mut client, mut subscriber, mut tracker, mut watcher] = [(); 4].map(|()| server.connect());
+        let [mut client, mut subscriber, mut tracker, mut watcher] =
+            [(); 4].map(|()| server.connect());
         client.run(["CONFIG SET notify-keyspace-events Ee", "SET key v"]);
         subscriber.run(["SUBSCRIBE __keyevent@0__:evicted"]);
         watcher.run(["WATCH key"]);

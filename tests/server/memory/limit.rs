@@ -18,7 +18,7 @@ fn without_eviction_writes_are_refused_whole_and_reads_go_on() {
         let mut other = server.connect();
         allow(&mut other, "noeviction", MB);
         fill(&mut other, "big", 0..1, 2 << 20);
-        assert!(client.call("EXEC").to_string().starts_with("-EXECABORT"));
+        assert!(client.call("EXEC").to_string().starts_with("-\"EXECABORT"));
         for write in ["SET a 1", "MSET a 1 b 2 c 3 d 4", "LPUSH list a"] {
             assert!(is_refusal(&client.call(write)), "{write}");
         }
@@ -108,7 +108,8 @@ fn a_pause_of_writes_puts_eviction_off() {
 fn data_saved_at_the_limit_loads_whole_under_it() {
     for shards in SHARD_COUNTS {
         let flags = ["--maxmemory", "8mb", "--maxmemory-policy", "allkeys-lru"];
-        let mut server = Launch::skerry(shards).flags(&flags).flags(&["--appendonly", "no"]).start();
+        let mut server =
+            Launch::skerry(shards).flags(&flags).flags(&["--appendonly", "no"]).start();
         let mut client = server.connect();
         fill(&mut client, "key", 0..40_000, 300);
         let keys = client.pipeline(["SAVE", "DBSIZE"])[1].integer();

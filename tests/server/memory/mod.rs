@@ -49,5 +49,5 @@ fn count(client: &mut Client, prefix: &str) -> usize {
 }
 
 fn is_refusal(reply: &Reply) -> bool {
-    *reply == "-OOM command not allowed when used memory > 'maxmemory'."
+    *reply == "-\"OOM command not allowed when used memory > 'maxmemory'.\""
 }

@@ -13,7 +13,9 @@ fn tick() {
 
 fn start_afresh(client: &mut Client, policy: &str) {
     client.run(["FLUSHALL", &format!("CONFIG SET maxmemory 0 maxmemory-policy {policy}")]);
-    crate::support::wait_until("all is freed", || client.info_number("lazyfree_pending_objects") == 0);
+    crate::support::wait_until("all is freed", || {
+        client.info_number("lazyfree_pending_objects") == 0
+    });
 }
 
 #[test]
@@ -135,7 +137,8 @@ fn a_frequency_starts_at_five_and_counts_uses() {
         client.run(["CONFIG SET maxmemory-policy volatile-lfu lfu-log-factor 0 lfu-decay-time 0"]);
         client.run(["SET key 1"]);
         assert_eq!(client.call("OBJECT FREQ key"), ":5");
-        client.run(["GET key", "SET key 2", "TOUCH key", "TYPE key", "CLIENT NO-TOUCH ON", "GET key"]);
+        client.run(["GET key", "SET key 2", "TOUCH key", "TYPE key"]);
+        client.run(["CLIENT NO-TOUCH ON", "GET key"]);
         assert_eq!(client.call("OBJECT FREQ key"), ":8");
     });
 }

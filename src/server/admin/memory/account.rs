@@ -1,12 +1,10 @@
 //! Where the memory has gone, for INFO and MEMORY alike.
 
-use std::fs;
-
 use crate::config::Config;
 use crate::keyspace::Keyspace;
-use crate::memory::{self, Purpose, Transient};
+use crate::memory::{self, Purpose, Transient, release};
 use crate::script;
-use crate::server::Server;
+use crate::server::{Server, limits};
 use crate::session::SessionFlags;
 use crate::sync::lock;
 
@@ -35,9 +33,7 @@ impl Account {
         let (mut clients, mut client_count) = (0, 0);
         for session in lock(&server.clients).sessions() {
             if !session.flags().contains(SessionFlags::REPLICA) {
-                let activity = &session.activity;
-                let buffers = [&activity.input_len, &activity.queued_len, &activity.output_len];
-                clients += buffers.iter().map(|it| it.get() as usize).sum::<usize>();
+                clients += limits::memory_of(session);
                 client_count += 1;
             }
         }
@@ -51,7 +47,7 @@ impl Account {
         Self {
             used,
             peak: memory::peak().max(used),
-            resident: resident_bytes(),
+            resident: release::resident().map(|(all, _)| all),
             startup: server.engine.budget.startup,
             clients,
             client_count,
@@ -104,10 +100,4 @@ impl Account {
 
 fn ratio(part: usize, whole: usize) -> f64 {
     part as f64 / whole.max(1) as f64
-}
-
-fn resident_bytes() -> Option<usize> {
-    let pages: usize =
-        fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * rustix::param::page_size())
 }

@@ -3,7 +3,7 @@
 use super::account::Account;
 use crate::config::Config;
 use crate::keyspace::evict::{Policy, Scope};
-use crate::memory::pages;
+use crate::memory::pages::{POOLS, Pool};
 use crate::resp::Reply;
 use crate::server::admin::info::human;
 
@@ -75,8 +75,8 @@ pub fn diagnosis(account: &Account, config: &Config) -> String {
     note(
         account.resident.unwrap_or(0).saturating_sub(used),
         used / 5 * 2,
-        "is resident but not in use. If that lasts, the survivors of many deleted collections or \
-         long strings are keeping their pages; a restart packs them.",
+        "is resident but not in use. If that lasts, the survivors of many deleted collections \
+         are keeping their pages; a restart packs them.",
     );
     note(
         account.clients,
@@ -101,11 +101,9 @@ pub fn diagnosis(account: &Account, config: &Config) -> String {
 }
 
 pub fn allocator() -> String {
-    let (in_use, free) = pages::bytes();
+    let pools = POOLS.iter().map(Pool::census).map(|(size, in_use, free)| {
+        format!("Entry pages of {size} bytes: {in_use} in use, {free} free but resident\n")
+    });
     let json = mimalloc::stats_json();
-    format!(
-        "Entry pages in use: {in_use} bytes\nEntry pages free but resident: {free} bytes\n\
-         mimalloc:\n{}",
-        json.as_ref().map_or("", |json| json.as_str()),
-    )
+    pools.collect::<String>() + "mimalloc:\n" + json.as_ref().map_or("", |json| json.as_str())
 }
