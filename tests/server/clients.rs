@@ -93,3 +93,20 @@ fn kill_closes_only_the_clients_that_pass_every_filter() {
         assert!(subscriber.is_quiet());
     });
 }
+
+#[test]
+fn the_two_ends_of_replication_have_types_of_their_own() {
+    let [primary, replica] = [2, 2].map(Server::start);
+    replica.connect().run([format!("REPLICAOF 127.0.0.1 {}", primary.port())]);
+    for (server, kind, flags) in [(&primary, "replica", "S"), (&replica, "master", "M")] {
+        let (mut admin, list) = (server.connect(), format!("CLIENT LIST TYPE {kind}"));
+        let mut line = String::new();
+        wait_until("the link is listed", || {
+            line = admin.call(&list).text().into();
+            !line.is_empty()
+        });
+        assert_eq!(field(&line, "flags"), flags);
+    }
+    assert_eq!(replica.connect().call("CLIENT KILL TYPE master"), ":1");
+    wait_until("it reconnects", || primary.connect().info_number("sync_partial_ok") == 1);
+}

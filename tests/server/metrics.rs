@@ -129,3 +129,14 @@ fn bad_and_silent_clients_are_turned_away() {
     assert_eq!(watched.exchange("HEAD /metrics?x=1 HTTP/1.0\r\n\r\n"), (200, String::new()));
     silent.iter_mut().for_each(|stream| assert_eq!(stream.read(&mut [0]).unwrap(), 0));
 }
+
+#[test]
+fn both_ends_of_replication_show() {
+    let [primary, replica] = [(); 2].map(|()| Watched::start(Launch::skerry(2)));
+    replica.server.connect().run([format!("REPLICAOF 127.0.0.1 {}", primary.server.port())]);
+    wait_until("it links", || value(&replica.scrape(), "primary_link_up") == 1.0);
+    assert_eq!(value(&replica.scrape(), "is_primary"), 0.0);
+    let online = format!("replica_online{{replica=\"127.0.0.1:{}\"}}", replica.server.port());
+    wait_until("it is online", || value(&primary.scrape(), &online) == 1.0);
+    assert_eq!(value(&primary.scrape(), "full_syncs_total"), 1.0);
+}

@@ -281,3 +281,30 @@ fn a_certificates_name_logs_its_client_in_only_if_asked() {
     assert_eq!(user("app").text(), "app");
     assert_eq!(user("unknown").text(), "default");
 }
+
+#[test]
+fn a_replica_links_only_when_each_side_trusts_the_other() {
+    let (primary, stranger, port) = (Setup::start(2, &[]), Authority::new(), ReservedPort::new());
+    let (authority, mut writer) = (&primary.authority, primary.server.connect());
+    writer.run(["SETRANGE synced 999999 x"]);
+    let identity = |issuer: &Authority| {
+        issuer.issue("replica");
+        let [certificate, key] = ["replica.crt", "replica.key"].map(|file| issuer.path(file));
+        format!("CONFIG SET tls-client-cert-file {certificate} tls-client-key-file {key}")
+    };
+    let trust =
+        |issuer: &Authority| format!("CONFIG SET tls-ca-cert-file {}", issuer.path("ca.crt"));
+    let replica = authority.serve(Launch::skerry(2), port.number).start();
+    let mut reader = replica.connect();
+    let follow = format!("REPLICAOF 127.0.0.1 {}", primary.port.number);
+    reader.run([&trust(&stranger), "CONFIG SET tls-replication yes", &follow]);
+    wait_until("the replica refuses", || replica.log().contains("invalid peer certificate"));
+    reader.run([identity(&stranger), trust(authority)]);
+    wait_until("the primary refuses", || primary.server.log().contains("invalid peer certificate"));
+    assert_eq!(writer.info_number("sync_full"), 0);
+
+    reader.run([identity(authority)]);
+    wait_until("it syncs", || reader.call("STRLEN synced") == ":1000000");
+    writer.call_args(&["SET", "streamed", &"v".repeat(1_000_000)]);
+    wait_until("it follows", || reader.call("STRLEN streamed") == ":1000000");
+}
