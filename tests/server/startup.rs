@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use rustix::process::{Pid, Signal, kill_process};
+use rustix::thread::{CpuSet, sched_getaffinity};
 use tempfile::TempDir;
 
 use crate::support::{Client, Launch, PATIENCE, Server, wait_until};
@@ -145,21 +146,127 @@ fn a_daemon_serves_as_soon_as_its_parent_returns() {
 }
 
 #[test]
-fn systemd_is_told_when_the_server_is_ready() {
+fn systemd_is_kept_waiting_while_loading_and_saving() {
     let dir = TempDir::new().unwrap();
+    let first = Launch::skerry(2).in_dir(dir.path()).start();
+    assert_eq!(first.connect().call("SET key value"), "+OK");
+    assert_eq!(first.connect().call("SAVE"), "+OK");
+    drop(first);
     let systemd = UnixDatagram::bind(dir.path().join("notify")).unwrap();
     systemd.set_read_timeout(Some(PATIENCE)).unwrap();
-    let line = format!("exec $0 --supervised auto --daemonize yes --logfile log {DETACHED_FLAGS}");
+    let flags = "--supervised auto --daemonize yes --logfile log --key-load-delay 1500000";
+    let line = format!("exec $0 {flags} --appendonly no {DETACHED_FLAGS}");
     let mut command = shell(dir.path(), &line);
     let mut process = command.env("NOTIFY_SOCKET", dir.path().join("notify")).spawn().unwrap();
     let server = Detached(dir.path());
 
-    let mut message = [0; 64];
-    let length = systemd.recv(&mut message).unwrap();
-    assert_eq!(&message[..length], b"READY=1\n");
+    let mut messages = std::iter::repeat_with(|| {
+        let mut message = [0; 128];
+        let length = systemd.recv(&mut message).unwrap();
+        String::from_utf8_lossy(&message[..length]).into_owned()
+    });
+    // The first message that is not a request for more time with this status.
+    let mut after = |status: &str| {
+        let is_extension = |text: &str| text.contains(status) && text.contains("EXTEND_TIMEOUT");
+        assert!(is_extension(&messages.next().unwrap()));
+        messages.find(|message| !is_extension(message)).unwrap()
+    };
+    assert!(after("STATUS=Loading").starts_with("READY=1\n"));
+    assert_eq!(server.connect().call("GET key"), r#""value""#);
     assert_eq!(server.connect().info_number("process_id"), u64::from(process.id()));
     drop(server);
+    assert!(after("STATUS=Saving").starts_with("STOPPING=1\n"));
     assert!(process.wait().unwrap().success());
+}
+
+#[test]
+fn a_check_passes_beside_a_running_server_and_writes_nothing() {
+    let server = Server::start(1);
+    let dir = TempDir::new().unwrap();
+    let flags = "--bind 127.0.0.1 --logfile log --pidfile pid --unixsocket s --daemonize yes";
+    let output = run(dir.path(), &format!("$0 --port {} --check {flags}", server.port()));
+    assert!(output.status.success(), "{output:?}");
+    assert!(output.stdout.starts_with(b"The configuration and the host are fit"), "{output:?}");
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_check_names_what_would_stop_or_hinder_a_start() {
+    let dir = TempDir::new().unwrap();
+    for (line, reason) in [
+        ("$0 --check --prot 1", "unknown directive"),
+        ("$0 --check --logfile absent/log", "absent/log"),
+        ("$0 --check --unixsocket absent/socket", "absent/socket"),
+        ("echo 'user a on +nope' >users; $0 --check --aclfile users", "nope"),
+        ("$0 --check --tls-port 1 --tls-cert-file absent --tls-key-file absent", "TLS"),
+        ("$0 --check --port 0", "nowhere to listen"),
+        ("$0 --check --server-cpulist 1023", "CPU 1023"),
+        ("$0 --check --server-cpulist 2-1", "server-cpulist"),
+        ("ulimit -l 64; $0 --check", "ulimit -l"),
+    ] {
+        let message = refusal(dir.path(), line);
+        assert!(message.contains(reason), "{line}: {message}");
+    }
+    let output = run(dir.path(), "$0 --check --maxmemory 1000000gb --tcp-backlog 2000000000");
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success());
+    assert!(printed.contains("maxmemory is more") && printed.contains("somaxconn"), "{printed}");
+}
+
+#[test]
+fn a_cpu_list_places_the_shards_and_counts_them() {
+    let allowed = sched_getaffinity(None).unwrap();
+    let cpu = (0..CpuSet::MAX_CPU).rfind(|&cpu| allowed.is_set(cpu)).unwrap().to_string();
+    for (launch, shards) in [(Launch::program(PROGRAM), 1), (Launch::skerry(3), 3)] {
+        let server = launch.flags(&["--server-cpulist", &cpu]).start();
+        assert_eq!(
+            server.connect().call("CONFIG GET shards"),
+            &*format!(r#"["shards" "{shards}"]"#)
+        );
+        let threads = fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().flatten();
+        let statuses = threads.flat_map(|thread| fs::read_to_string(thread.path().join("status")));
+        let pinned: Vec<_> =
+            statuses.filter(|status| status.starts_with("Name:\tshard-")).collect();
+        assert!(pinned.len() >= shards);
+        assert!(pinned.iter().all(|it| it.contains(&format!("Cpus_allowed_list:\t{cpu}\n"))));
+    }
+}
+
+#[test]
+fn the_oom_score_and_the_log_follow_the_settings_and_the_role() {
+    let score = |process: &str| -> i32 {
+        fs::read_to_string(format!("/proc/{process}/oom_score_adj"))
+            .unwrap()
+            .trim()
+            .parse()
+            .unwrap()
+    };
+    let base = score("self");
+    let flags = ["--oom-score-adj", "yes", "--oom-score-adj-values", "7", "8", "9"];
+    let (server, primary) = (Launch::skerry(2).flags(&flags).start(), Server::start(1));
+    for (command, expected) in [
+        ("CONFIG SET timeout 1000", base + 7),
+        (&format!("REPLICAOF 127.0.0.1 {}", primary.port()), base + 8),
+        ("REPLICAOF NO ONE", base + 7),
+        ("CONFIG SET oom-score-adj-values '20 30 40'", base + 20),
+        ("CONFIG SET oom-score-adj absolute oom-score-adj-values '2000 0 0'", 1000),
+        ("CONFIG SET oom-score-adj no", base),
+    ] {
+        assert_eq!(server.connect().call(command), "+OK");
+        assert_eq!(score(&server.pid().to_string()), expected.min(1000), "{command}");
+    }
+    assert_eq!(server.connect().call(&format!("REPLICAOF 127.0.0.1 {}", primary.port())), "+OK");
+    wait_until("a line is marked as a replica's", || server.log().contains(":S "));
+}
+
+#[test]
+fn a_rotated_log_is_started_afresh() {
+    let mut server = Launch::skerry(1).flags(&["--logfile", "log"]).start();
+    let (log, rotated) = (server.dir().join("log"), server.dir().join("log.1"));
+    fs::rename(&log, &rotated).unwrap();
+    assert!(server.terminate().success());
+    assert!(fs::read_to_string(log).unwrap().contains("Exiting on SIGTERM"));
+    assert!(!fs::read_to_string(rotated).unwrap().contains("Exiting"));
 }
 
 #[test]
