@@ -58,7 +58,7 @@ struct ShardState {
 
 impl Budget {
     pub fn new(config: &Config) -> Self {
-        release::start(config.shards);
+        release::start(config.shards, !config.disable_thp);
         release::set_limit(config.maxmemory);
         let shards = (0..config.shards).map(|_| Default::default()).collect();
         Self { shards, startup: memory::used(), ..Self::default() }

@@ -37,7 +37,12 @@ pub fn resident() -> Option<(usize, usize)> {
 }
 
 /// Starts the thread, which may run wherever the calling one may.
-pub fn start(cores: usize) {
+pub fn start(cores: usize, has_huge_pages: bool) {
+    if !has_huge_pages {
+        // In kilobytes. mimalloc would otherwise release only whole huge pages, and a single
+        // live block anywhere in two megabytes would keep all of them.
+        mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_min_size, 64);
+    }
     RELEASER.get_or_init(|| {
         let spawned = thread::Builder::new().name("release".into()).spawn(move || run(cores));
         spawned.expect("the process may start threads").thread().clone()

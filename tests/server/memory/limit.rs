@@ -72,6 +72,7 @@ fn no_write_is_refused_while_clients_churn_through_the_limit() {
         });
         wait_until("the limit is met", || counted(&mut client) <= limit + 4096);
         assert!(counted(&mut client) > limit - MB, "too much was evicted");
+        client.run(["CONFIG SET maxmemory 0"]);
         let written = 15_000 * 2 + (30 << 20) / 3000 + (30 << 20) / 40_000;
         let kept = client.call("DBSIZE").integer() as u64;
         assert_eq!(kept + client.info_number("evicted_keys"), written);
@@ -112,11 +113,32 @@ fn data_saved_at_the_limit_loads_whole_under_it() {
             Launch::skerry(shards).flags(&flags).flags(&["--appendonly", "no"]).start();
         let mut client = server.connect();
         fill(&mut client, "key", 0..40_000, 300);
-        let keys = client.pipeline(["SAVE", "DBSIZE"])[1].integer();
-        assert!((15_000..40_000).contains(&keys), "{keys} keys");
+        client.run(["SAVE"]);
         server.restart();
-        assert_eq!(server.connect().call("DBSIZE").integer(), keys);
+        let mut client = server.connect();
+        let keys = client.call("DBSIZE").integer() as u64;
+        assert!((15_000..40_000).contains(&keys), "{keys} keys");
+        assert_eq!(client.info_number("rdb_last_load_keys_loaded"), keys);
     }
+}
+
+#[test]
+fn a_replica_keeps_what_its_primary_keeps_whatever_its_own_limit() {
+    at_each_shard_count(|primary| {
+        let flags = ["--maxmemory", "1", "--maxmemory-policy", "allkeys-lru"];
+        let replica = Launch::skerry(2).flags(&flags).start();
+        let (mut client, mut reader) = (primary.connect(), replica.connect());
+        reader.run([format!("REPLICAOF 127.0.0.1 {}", primary.port())]);
+        wait_until("it is linked", || reader.info("master_link_status").as_deref() == Some("up"));
+        allow(&mut client, "allkeys-lru", MB);
+        fill(&mut client, "key", 0..3000, 1000);
+        client.run(["CONFIG SET maxmemory 0"]);
+        assert!((500..1100).contains(&count(&mut client, "key")));
+        let kept = client.call("DBSIZE");
+        wait_until("it has caught up", || reader.call("EXISTS key:2999") == ":1");
+        wait_until("it has the same keys", || reader.call("DBSIZE") == kept);
+        assert_eq!(reader.info_number("evicted_keys"), 0);
+    });
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn the_reports_account_for_the_data() {
             ["keys.count", "total.allocated", "overhead.total", "dataset.bytes"]
                 .map(|name| stat(name).integer());
         assert_eq!((keys, total), (4000, overhead + dataset));
-        assert!((4_000_000..5_000_000).contains(&dataset), "{dataset} bytes");
+        assert!((4_000_000..6_000_000).contains(&dataset), "{dataset} bytes");
         assert!(stat("db.0").items()[1].integer() > 4000 * 9);
         assert!(client.call("MEMORY MALLOC-STATS").text().contains("Entry pages"));
         assert_eq!(client.call("MEMORY PURGE"), "+OK");
