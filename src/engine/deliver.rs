@@ -98,8 +98,9 @@ impl Worker {
                 continue;
             }
             let outbox = recipient.outbox(&share.session);
-            let start = outbox.mark();
+            let (start, len) = (outbox.mark(), outbox.len());
             let last = merge(batch, ops, &mut readers, outbox);
+            share.session.activity.note_share(ops.len(), outbox.len() - len);
             if share.manner.muted {
                 outbox.truncate(start);
             }

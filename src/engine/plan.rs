@@ -11,9 +11,6 @@ use crate::resp::{Error, Parsed, Parser, Reply};
 use crate::session::{Session, SessionFlags};
 use crate::value::Key;
 
-/// The ops that one connection may add at a time, so that it cannot crowd out the others.
-const SHARE_OPS: usize = 1024;
-
 /// Why feeding stopped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fed {
@@ -50,7 +47,7 @@ impl Worker {
     ) -> (Fed, bool) {
         let first_op = self.open.ops.len();
         let (mut commands, mut spanning) = (0, Vec::new());
-        let mut most_ops = SHARE_OPS;
+        let mut most_ops = session.activity.share_ops();
         let is_primary = session.flags().contains(SessionFlags::PRIMARY);
         let max_bulk = if is_primary { usize::MAX } else { self.config().proto_max_bulk_len };
         let is_paused = self.engine.is_paused(self.clock.unix_ms) && !is_primary;

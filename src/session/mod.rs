@@ -169,6 +169,37 @@ pub struct Activity {
     pub queued_len: Gauge,
     /// Bytes of replies not yet sent.
     pub output_len: Gauge,
+    /// 0 until a share has been answered.
+    share_ops: Gauge,
+}
+
+/// A reply's size is unknown until its command has run, so a connection's shares start small, and
+/// grow only while its replies are. They stop at a size that does not crowd out the others.
+const FIRST_SHARE_OPS: usize = 16;
+const MOST_SHARE_OPS: usize = 1024;
+const SHARE_BYTES: usize = 8 << 20;
+
+impl Activity {
+    /// How many ops the connection may add to a batch at a time.
+    #[inline]
+    pub fn share_ops(&self) -> usize {
+        match self.share_ops.get() {
+            0 => FIRST_SHARE_OPS,
+            ops => ops as usize,
+        }
+    }
+
+    #[inline]
+    pub fn note_share(&self, ops: usize, reply_bytes: usize) {
+        let allowed = if reply_bytes > SHARE_BYTES {
+            (SHARE_BYTES * ops / reply_bytes).max(1)
+        } else if reply_bytes < SHARE_BYTES / 4 {
+            self.share_ops().max(ops * 4).min(MOST_SHARE_OPS)
+        } else {
+            ops
+        };
+        self.share_ops.set(allowed as u64);
+    }
 }
 
 #[derive(Default)]

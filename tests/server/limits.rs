@@ -62,6 +62,16 @@ fn a_client_that_never_reads_is_stopped_and_then_closed() {
 }
 
 #[test]
+fn few_commands_are_under_way_when_replies_are_large() {
+    at_each_shard_count(|server| {
+        let (mut observer, mut client) = (server.connect(), server.connect());
+        observer.run(["CONFIG SET client-query-buffer-limit 4mb", "SETRANGE k 4194303 x"]);
+        write_until_closed(&mut client, "GET k\r\n");
+        assert!(observer.info_number("keyspace_hits") <= 48, "64 MB is 16 replies");
+    });
+}
+
+#[test]
 fn a_request_past_the_query_limit_never_runs() {
     let server = Launch::skerry(2).flags(&["--client-query-buffer-limit", "1mb"]).start();
     assert!(server.connect().try_call(&["SET", "k", &"v".repeat(1 << 20)]).is_err());
