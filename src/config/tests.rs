@@ -178,18 +178,27 @@ fn any_accepted_value_reads_back_as_written() {
 
 #[test]
 fn the_manual_lists_each_directive_under_its_kind() {
-    let manual = include_str!("../../docs/configuration.md");
+    let pages = glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/*.md")).unwrap();
+    let manual: String =
+        pages.map(|page| std::fs::read_to_string(page.unwrap()).unwrap()).collect();
     for setting in SETTINGS.iter() {
         let heading = match setting.traits.support {
-            Support::Works => "Settings",
-            Support::Needs(_) => "Accepted at one value",
-            Support::NoEffect => "Accepted with no effect",
+            Support::Works => None,
+            Support::Needs(_) => Some("Accepted at one value"),
+            Support::NoEffect => Some("Accepted with no effect"),
         };
-        let section = manual.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+        let kind_of = |section: &str| {
+            section.lines().next().filter(|it| it.starts_with("Accepted ")).map(String::from)
+        };
+        let mut sections = manual.split("\n## ").filter(|it| kind_of(it).as_deref() == heading);
         let names = |entry: &str| {
             let pattern = entry.split(' ').next().unwrap_or_default();
             crate::text::glob::matches(pattern.as_bytes(), setting.name.as_bytes())
         };
-        assert!(section.split('`').skip(1).step_by(2).any(names), "{} in {heading}", setting.name);
+        assert!(
+            sections.any(|it| it.split('`').skip(1).step_by(2).any(names)),
+            "{} in {heading:?}",
+            setting.name
+        );
     }
 }

@@ -24,7 +24,9 @@ fn origin(client: &mut Client, name: &str) -> Vec<Reply> {
     let docs = client.call_args(&["COMMAND", "DOCS", name]);
     let fields = docs.items()[1].items().chunks(2);
     fields
-        .filter(|field| ["since", "group", "doc_flags", "deprecated_since"].contains(&field[0].text()))
+        .filter(|field| {
+            ["since", "group", "doc_flags", "deprecated_since"].contains(&field[0].text())
+        })
         .flatten()
         .cloned()
         .collect()
