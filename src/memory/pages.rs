@@ -17,7 +17,7 @@ pub const LARGE: usize = 128 << 10;
 /// How much address space is mapped at a time.
 const REGION_SIZE: usize = 64 << 20;
 /// How many bytes of a pool's free pages stay resident, ready for reuse.
-const KEPT: usize = 1 << 20;
+const KEPT: usize = 512 << 10;
 
 /// The pages of one size.
 pub struct Pool {

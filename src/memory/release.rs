@@ -79,7 +79,7 @@ pub fn set_limit(limit: usize) {
 
 /// Keeps the thread's watch on resident memory in step with the turnover of keys.
 pub fn note_evicted(bytes: usize) {
-    if EVICTED.fetch_add(bytes, Relaxed) + bytes > (LIMIT.load(Relaxed) / 32).max(1 << 20) {
+    if EVICTED.fetch_add(bytes, Relaxed) + bytes > (LIMIT.load(Relaxed) / 64).max(1 << 20) {
         EVICTED.store(0, Relaxed);
         hurry();
     }

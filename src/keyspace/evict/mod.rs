@@ -12,7 +12,7 @@ pub use usage::{Measure, Meter, Stamp};
 
 use super::{Access, Keyspace, Shard, reclaim};
 use crate::config::Config;
-use crate::memory;
+use crate::memory::{self, release};
 use crate::resp::ArgStore;
 use crate::value::{Key, Keyed};
 
@@ -26,6 +26,9 @@ const EVICTION_WORK: usize = 4;
 const FREEING_WORK: usize = 512;
 /// At the limit, at most one in this many of the slabs' pages is left spare.
 const SPARE_SHARE: usize = 12;
+const SPARE_SHARE_IF_SHORT: usize = 32;
+/// How much of a slice may go on keeping it so.
+const COMPACTION_SLICE: usize = SLICE / 4 * 3;
 
 /// The keys that a round chose, coldest first, and their databases.
 #[derive(Default)]
@@ -59,14 +62,15 @@ impl Keyspace {
     /// counted down to `target`. A key is expected to free `key_size` bytes.
     pub fn evict_slice(&mut self, target: usize, key_size: usize) {
         let (mut work, mut victims) = (0, Victims::default());
+        // What eviction frees may be of no use to keys of other sizes until it is in whole pages.
+        let share = if release::is_short() { SPARE_SHARE_IF_SHORT } else { SPARE_SHARE };
+        for shard in self.shards_mut() {
+            work += shard.compact(share, COMPACTION_SLICE.saturating_sub(work));
+        }
+        work = work.min(COMPACTION_SLICE);
         // A shard by itself has only so many of the server's coldest keys.
         let is_alone = self.shards().count() < self.shards.len();
-        let slice = if is_alone { SLICE.min(self.evictable_at_hand() / 2 + 1) } else { SLICE };
-        // What eviction frees may be of no use to keys of other sizes until it is in whole pages.
-        for shard in self.shards_mut() {
-            work += shard.compact(SPARE_SHARE, (slice / 4 * 3).saturating_sub(work));
-        }
-        work = work.min(slice / 4 * 3);
+        let slice = if is_alone { SLICE.min(work + self.evictable_at_hand() / 2) } else { SLICE };
         while work < slice {
             let excess = memory::counted().saturating_sub(target);
             if excess == 0 {
