@@ -8,6 +8,7 @@ mod directory;
 mod disk;
 mod flush;
 pub(super) mod replay;
+mod replayer;
 mod rewrite;
 mod writer;
 
@@ -24,6 +25,7 @@ use crossbeam::queue::SegQueue;
 pub use directory::claim_by_manifest;
 pub(super) use directory::{Directory, if_found};
 use disk::Ring;
+pub use replayer::Replayer;
 pub use rewrite::Rewrites;
 use writer::{Increment, Writer};
 
