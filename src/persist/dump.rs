@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
-use super::Persistence;
 use super::load::{Options, Staged};
 use super::snapshot::{Failure, Order};
+use super::{Persistence, StreamPosition};
 use crate::config::Config;
 use crate::engine::Clock;
 use crate::keyspace::Keyspace;
@@ -194,8 +194,17 @@ impl Persistence {
     /// Saves the dump while the caller holds every shard. Saves with earlier cuts are cancelled,
     /// since they would replace it.
     pub fn save_now(&self, keys: &mut Keyspace) -> Result<(), Failure> {
+        self.save_at(keys, None)
+    }
+
+    fn save_at(&self, keys: &mut Keyspace, stream: Option<StreamPosition>) -> Result<(), Failure> {
         self.cancel_saves();
-        let (config, aux) = (self.engine.config(), self.describe(keys));
+        let (config, mut aux) = (self.engine.config(), self.describe(keys));
+        if let Some(stream) = stream {
+            stream.add_to(&mut aux);
+            // The stream has yet to delete them.
+            keys.set_keeps_expired(true);
+        }
         let result = self.snapshots.take_now(keys, &config, path(&config), &aux);
         self.note_result(&mut self.saves(), keys.changes(), &path(&config), &result);
         result
@@ -238,8 +247,13 @@ impl Persistence {
     }
 
     /// Does what must be done before the process ends, in a chore on every shard. Returns whether
-    /// it may end.
-    pub fn prepare_to_exit(&self, keys: &mut Keyspace, options: ShutdownOptions) -> bool {
+    /// it may end. The final save records `stream`, for the next run to go on from.
+    pub fn prepare_to_exit(
+        &self,
+        keys: &mut Keyspace,
+        options: ShutdownOptions,
+        stream: Option<StreamPosition>,
+    ) -> bool {
         if self.is_held_by_first_rewrite(options) {
             log::warn!("Writing initial AOF, can't exit.");
             return false;
@@ -252,7 +266,7 @@ impl Persistence {
             return true;
         }
         log::info!("Saving the final RDB snapshot before exiting");
-        self.save_now(keys).is_ok() || options.force
+        self.save_at(keys, stream).is_ok() || options.force
     }
 
     pub(super) fn check_save_points(self: &Arc<Self>) {

@@ -10,7 +10,9 @@ use anyhow::Context;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::aof::if_found;
+use super::snapshot::Aux;
 use crate::rdb;
+use crate::text::number;
 
 const ID: &str = "skerry-history";
 const OFFSET: &str = "skerry-offset";
@@ -50,8 +52,37 @@ impl Position {
     }
 }
 
+/// Where a snapshot's data is in a replication stream. The fields are Redis's.
+#[derive(Clone, Copy)]
+pub struct StreamPosition {
+    pub id: [u8; 40],
+    pub offset: u64,
+    /// The database that the stream has selected there.
+    pub db: usize,
+}
+
+impl StreamPosition {
+    pub const DB: &str = "repl-stream-db";
+
+    pub fn add_to(self, aux: &mut Aux) {
+        aux.add(Self::DB, self.db);
+        aux.add("repl-id", self.id.escape_ascii());
+        aux.add("repl-offset", self.offset);
+    }
+
+    fn read(aux: &Aux) -> Option<Self> {
+        let number = |name| number::parse_i64(aux.get(name)?);
+        Some(Self {
+            id: aux.get("repl-id")?.try_into().ok()?,
+            offset: number("repl-offset")?.try_into().ok()?,
+            db: number(Self::DB)?.try_into().ok()?,
+        })
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct DumpOrigin {
+    pub stream: Option<StreamPosition>,
     pub position: Position,
     /// Another server wrote it, so it starts a history that is named after its contents.
     pub is_foreign: bool,
@@ -67,16 +98,15 @@ impl DumpOrigin {
     fn of_file(file: &File) -> anyhow::Result<Self> {
         let (mut ends, len) = (Vec::new(), file.metadata()?.len());
         file.take(HEAD_LEN).read_to_end(&mut ends)?;
-        let fields = rdb::leading_fields(&ends);
-        let field =
-            |name: &str| fields.iter().find(|it| it.0 == name.as_bytes()).map(|it| &it.1[..]);
-        if let Some(position) = Position::read(field) {
-            return Ok(Self { position, is_foreign: false });
+        let aux = Aux { fields: rdb::leading_fields(&ends), ..Aux::default() };
+        let stream = StreamPosition::read(&aux);
+        if let Some(position) = Position::read(|name| aux.get(name)) {
+            return Ok(Self { stream, position, is_foreign: false });
         }
         // The start has the time of the save, and the end a checksum of all the rest.
         let mut tail = vec![0; len.min(HEAD_LEN) as usize];
         file.read_exact_at(&mut tail, len.saturating_sub(HEAD_LEN))?;
         ends.extend(tail.into_iter().chain(len.to_le_bytes()));
-        Ok(Self { position: Position { id: xxh3_128(&ends), offset: 1 }, is_foreign: true })
+        Ok(Self { stream, position: Position { id: xxh3_128(&ends), offset: 1 }, is_foreign: true })
     }
 }

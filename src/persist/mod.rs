@@ -11,12 +11,13 @@ pub mod snapshot;
 pub mod threads;
 
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::anyhow;
 use aof::Aof;
 use bytes::Bytes;
 pub use dump::{Saves, ShutdownOptions};
+pub use history::StreamPosition;
 use load::Loads;
 pub use recover::claim_files;
 use snapshot::{Aux, Snapshots};
@@ -33,7 +34,10 @@ pub struct Persistence {
     pub snapshots: Snapshots,
     pub loads: Loads,
     saves: Mutex<Saves>,
+    on_resume: OnceLock<OnResume>,
 }
+
+type OnResume = Box<dyn Fn(StreamPosition, &mut Keyspace) + Send + Sync>;
 
 impl Persistence {
     /// The server starts out loading, until `recover` returns.
@@ -43,7 +47,17 @@ impl Persistence {
         let log = Arc::clone(&aof);
         let snapshots = Snapshots::start(Arc::clone(&engine), Arc::new(move || log.sync_now()))?;
         loads.begin(&engine, 0);
-        Ok(Arc::new(Self { engine, scripts, aof, snapshots, loads, saves: Mutex::default() }))
+        let (saves, on_resume) = Default::default();
+        Ok(Arc::new(Self { engine, scripts, aof, snapshots, loads, saves, on_resume }))
+    }
+
+    /// Has `resume` run in a chore on every shard, if start-up loads data whose place in a
+    /// replication stream is known.
+    pub fn on_resume(
+        &self,
+        resume: impl Fn(StreamPosition, &mut Keyspace) + Send + Sync + 'static,
+    ) {
+        assert!(self.on_resume.set(Box::new(resume)).is_ok(), "there is one listener");
     }
 
     /// Runs about ten times a second, on the first core.

@@ -99,14 +99,24 @@ impl Persistence {
             let path = dump::path(&config);
             log::warn!("Passing over another server's {}, as appendonly is on", path.display());
         }
+        let mut stream = origin.and_then(|origin| origin.stream);
         if has_aof && config.appendonly {
+            if directory.end()? != dump {
+                stream = None;
+            }
             self.recover_aof(&config, dump, directory)?;
         } else {
             // A dump that was chosen over an AOF counts as following it.
             let position = visited.map(|end| end.after(1)).or(dump).or(end);
-            self.recover_dump(&config, dump.is_some(), position.unwrap_or_else(Position::fresh))?;
+            self.recover_dump(&config, origin, position.unwrap_or_else(Position::fresh))?;
             self.rewrite_if_due().context("cannot start the AOF")?;
             self.aof.state().rewrites = Default::default();
+        }
+        if let Some(stream) = stream.filter(|stream| stream.db < config.databases) {
+            let this = Arc::clone(self);
+            self.engine.run_everywhere(move |keys, _| {
+                this.on_resume.get().inspect(|resume| resume(stream, keys));
+            });
         }
         self.start_rewriter()?;
         self.loads.end(&self.engine);
@@ -116,16 +126,18 @@ impl Persistence {
     fn recover_dump(
         &self,
         config: &Config,
-        has_dump: bool,
+        dump: Option<DumpOrigin>,
         position: Position,
     ) -> anyhow::Result<()> {
         let mut staged = load::Staged::new(config);
-        if has_dump {
+        if let Some(DumpOrigin { stream, .. }) = dump {
+            // Replicas that go on from here must be told of each key that expires.
+            let options = load::Options { keep_expired: stream.is_some(), replace: false };
             let aux = self.loads.read_file(
                 &self.engine,
                 &dump::path(config),
                 staged.shards(),
-                Default::default(),
+                options,
             )?;
             self.load_functions(&aux, false)?;
         }

@@ -143,9 +143,7 @@ impl Replication {
         if backlog.source() == Source::Effects {
             backlog.db = None;
         }
-        aux.add("repl-stream-db", backlog.db.unwrap_or(0));
-        aux.add("repl-id", id);
-        aux.add("repl-offset", offset);
+        state.position(&backlog).inspect(|position| position.add_to(&mut aux));
         let reader = |replica: &Arc<Replica>| {
             let wants_stream = !replica.announced.wants_no_stream;
             wants_stream.then(|| backlog.reader(offset, replica.session.address.core))?

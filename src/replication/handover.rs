@@ -50,6 +50,11 @@ impl Replica {
 }
 
 impl State {
+    /// Whether the offset must stand still.
+    pub(super) fn is_handing_over(&self) -> bool {
+        self.failover.is_some() || self.departures > 0
+    }
+
     fn is_running(&self, failover: &Arc<Failover>) -> bool {
         self.failover.as_ref().is_some_and(|running| Arc::ptr_eq(running, failover))
     }
@@ -62,7 +67,7 @@ impl State {
 
 impl Replication {
     fn hold_as_needed(&self, state: &State) {
-        self.engine.hold_writes(state.failover.is_some() || state.departures > 0);
+        self.engine.hold_writes(state.is_handing_over());
     }
 
     pub fn begin_failover(self: &Arc<Self>, plan: FailoverPlan) -> Result<(), Error> {
@@ -169,6 +174,7 @@ impl Replication {
         let (departure, aborted) = (Departure(Arc::clone(self)), state.aborted_departures);
         let must_wait = !patience.is_zero() && state.followers().next().is_some();
         if must_wait {
+            state.waiting_departures += 1;
             self.hold_as_needed(&state);
         }
         drop(state);
@@ -186,16 +192,17 @@ impl Replication {
     /// Returns false if the shutdown is called off.
     fn await_replicas(&self, patience: Duration, aborted: u64) -> bool {
         let began = Instant::now();
+        // They are not asked, since the request would move the offset that a restart goes on from.
         let offset = self.once_settled(|_, engine| engine.log.stream_offset());
-        self.engine.tell_replicas(&["REPLCONF", "GETACK", "*"]);
         loop {
-            let state = self.state();
+            let mut state = self.state();
             if state.aborted_departures != aborted {
                 return false;
             }
             let lagging: Vec<_> = state.followers().filter(|it| !it.has_applied(offset)).collect();
             if lagging.is_empty() || began.elapsed() >= patience {
                 lagging.iter().for_each(|it| log::warn!("Replica {} has not caught up", it.name()));
+                state.waiting_departures -= 1;
                 return true;
             }
             drop(state);
@@ -207,6 +214,6 @@ impl Replication {
     pub fn abort_departures(&self) -> bool {
         let mut state = self.state();
         state.aborted_departures += 1;
-        state.departures > 0
+        std::mem::take(&mut state.waiting_departures) > 0
     }
 }

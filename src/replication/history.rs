@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Id([u8; Self::LEN]);
+pub struct Id(pub(super) [u8; Self::LEN]);
 
 impl Id {
     pub const LEN: usize = 40;

@@ -68,8 +68,10 @@ pub struct State {
     pub replicas: Vec<Arc<Replica>>,
     pub upstream: Option<Arc<Upstream>>,
     pub failover: Option<Arc<Failover>>,
-    /// The shutdowns that are waiting for replicas, and how many have been called off.
+    /// The shutdowns under way, those of them that are waiting for replicas, and how often those
+    /// have been called off.
     departures: usize,
+    waiting_departures: usize,
     aborted_departures: u64,
     /// What clients that have yet to ask for the stream have said of themselves, by their ids.
     candidates: HashMap<u64, (Weak<Session>, Announced)>,
@@ -97,6 +99,7 @@ impl Replication {
             upstream: None,
             failover: None,
             departures: 0,
+            waiting_departures: 0,
             aborted_departures: 0,
             candidates: HashMap::new(),
             last_ping: now,
@@ -117,6 +120,8 @@ impl Replication {
             this.review_waits();
             this.state().upstream.iter().for_each(|upstream| upstream.ring(&this.engine));
         });
+        let this = Arc::clone(self);
+        self.persistence.on_resume(move |position, keys| this.resume_stream(position, keys));
         if let Some(address) = Address::of_setting(&self.engine.config().replicaof.0)? {
             self.engine.role.set_replica(true);
             self.state().upstream = Some(self.start_following(address, None)?);

@@ -2,13 +2,52 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::{Address, Failover, History, Id, Replication, State};
 use crate::config::Config;
-use crate::engine::log::Source;
+use crate::engine::log::{Backlog, Source};
 use crate::keyspace::Keyspace;
+use crate::persist::StreamPosition;
+
+impl State {
+    /// Where the data is in the stream, if there is one. Ask from a chore on every shard.
+    pub fn position(&self, backlog: &Backlog) -> Option<StreamPosition> {
+        let (offset, db) = (backlog.span().end, backlog.db.unwrap_or(0));
+        let has_stream = backlog.source() != Source::None;
+        has_stream.then_some(StreamPosition { id: self.history.id.0, offset, db })
+    }
+}
 
 impl Replication {
+    /// Takes up the stream where the data that start-up has loaded left it. A primary does so
+    /// under a new ID, since an earlier run may have gone on from the same place.
+    pub(super) fn resume_stream(&self, position: StreamPosition, keys: &mut Keyspace) {
+        let Some(id) = Id::parse(&position.id) else { return };
+        let mut state = self.state();
+        self.take_up(&mut state, id, position.offset, position.db, keys);
+        if state.upstream.is_none() {
+            self.branch(&mut state, Id::random());
+            self.engine.log.switch_stream(Source::Effects, keys);
+        }
+        self.wake_keeper();
+    }
+
+    /// Takes up another server's stream, at the place that the data has just come from.
+    pub(super) fn take_up(
+        &self,
+        state: &mut State,
+        id: Id,
+        offset: u64,
+        db: usize,
+        keys: &mut Keyspace,
+    ) {
+        (state.history, state.last_had_replicas) = (History::new(id), Instant::now());
+        state.dismiss_replicas(&self.engine, "this server has been given new data");
+        self.engine.log.restart_stream(Source::Primary, offset, keys);
+        self.engine.log.backlog().db = Some(db);
+    }
+
     /// Becomes a replica of the server at `address`. It fails only if no thread can be started.
     pub fn follow(
         self: &Arc<Self>,

@@ -14,14 +14,14 @@ use socket2::Socket;
 
 use super::channel::Channel;
 use super::handshake::{self, Answer, End, Payload};
-use super::{Failover, History, Id, Link, Replication};
+use super::{Failover, Id, Link, Replication};
 use crate::config::Config;
 use crate::engine::Engine;
 use crate::engine::log::Source;
 use crate::keyspace::Keyspace;
 use crate::persist::aof::{NewBase, Received};
 use crate::persist::load::{Loaded, Options, Staged};
-use crate::persist::threads;
+use crate::persist::{StreamPosition, threads};
 use crate::sync::lock;
 use crate::text::number;
 
@@ -268,7 +268,7 @@ impl Replication {
         self.counters.bytes_in.fetch_add(upstream.snapshot_bytes.load(Relaxed), Relaxed);
         let Loaded { aux, len, read_ahead, source } = loaded.context("cannot load its snapshot")?;
         source.finish(read_ahead)?;
-        let db = aux.get("repl-stream-db").and_then(number::parse_u64).unwrap_or(0) as usize;
+        let db = aux.get(StreamPosition::DB).and_then(number::parse_u64).unwrap_or(0) as usize;
         ensure!(db < config.databases, "its stream is in database {db}, past `databases`");
 
         let (this, wanted) = (Arc::clone(self), Arc::clone(upstream));
@@ -277,12 +277,8 @@ impl Replication {
             received,
             move || !wanted.is_cancelled(),
             move |keys| {
-                let (mut state, engine) = (this.state(), &this.engine);
-                state.history = History::new(id);
-                state.dismiss_replicas(engine, "this server has been given new data");
-                engine.log.restart_stream(Source::Primary, offset, keys);
-                engine.log.backlog().db = Some(db);
-                Start::here(keys, engine)
+                this.take_up(&mut this.state(), id, offset, db, keys);
+                Start::here(keys, &this.engine)
             },
         )
     }

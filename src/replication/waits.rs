@@ -86,7 +86,7 @@ impl Replication {
                 this.persistence.aof.sync_soon(wait.last_write);
             }
             let mut waits = lock(&this.waits);
-            let may_ask = wait.replicas > 0 && this.state().failover.is_none();
+            let may_ask = wait.replicas > 0 && !this.state().is_handing_over();
             if may_ask && waits.asked_at != Some(engine.log.stream_offset()) {
                 waits.asked_at = engine.tell_replicas(&["REPLCONF", "GETACK", "*"]);
             }

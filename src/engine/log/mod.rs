@@ -210,6 +210,7 @@ impl Log {
         assert!(buffer.is_empty());
         let mut state = lock(&self.state);
         std::mem::swap(&mut state.pending, buffer);
+        self.memory.set(state.pending.capacity());
         state.first_taken = state.first_taken.or(state.first_pending.take());
         state.first_pending = None;
         self.has_pending.store(false, Release);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::disk::Disk;
+use crate::memory::{Purpose, Transient};
 use crate::resp::{Cursor, Reply};
 
 /// The most pieces that one write is given.
@@ -22,18 +23,26 @@ pub struct Increment {
     pub from: u64,
 }
 
-#[derive(Default)]
 pub struct Writer {
     /// The file being written, and those that take over from it.
     increments: VecDeque<Increment>,
     /// Bytes taken from the log, which stay here until they are written.
     pub taken: Reply,
+    memory: Transient,
     cursor: Cursor,
     done: usize,
     /// The log's offset at `cursor`.
     pub offset: u64,
     /// Files written since they were last synced, oldest first.
     pub unsynced: Vec<Arc<File>>,
+}
+
+impl Default for Writer {
+    fn default() -> Self {
+        let (increments, taken, cursor, done, offset, unsynced) = Default::default();
+        let memory = Transient::new(Purpose::Log);
+        Self { increments, taken, memory, cursor, done, offset, unsynced }
+    }
 }
 
 impl Writer {
@@ -46,6 +55,7 @@ impl Writer {
 
     /// Writes all that was taken. After an error, call it again to write the rest.
     pub fn write<D: Disk>(&mut self, disk: &mut D) -> io::Result<()> {
+        self.memory.set(self.taken.capacity());
         loop {
             let next = self.increments.get(1).map(|next| (next.from - self.offset) as usize);
             match (self.taken.len() - self.done, next) {
@@ -58,6 +68,7 @@ impl Writer {
         self.taken.clear();
         if self.taken.capacity() > KEPT_BYTES {
             self.taken = Reply::default();
+            self.memory.set(0);
         }
         Ok(())
     }

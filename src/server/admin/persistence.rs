@@ -185,8 +185,11 @@ impl Server {
         waiter: Option<Waiter>,
     ) {
         let (persistence, main) = (Arc::clone(&self.persistence), self.main.clone());
+        let replication = Arc::clone(&self.replication);
         let finish = move |keys: &mut Keyspace, is_wanted: bool| {
-            if is_wanted && supervisor::while_saving(|| persistence.prepare_to_exit(keys, options))
+            let stream = replication.state().position(&persistence.engine.log.backlog());
+            if is_wanted
+                && supervisor::while_saving(|| persistence.prepare_to_exit(keys, options, stream))
             {
                 exit(&main, reason);
             }
