@@ -1,5 +1,6 @@
 //! An AOF of random commands must give the same data on whichever server loads it.
 
+use std::collections::BTreeMap;
 use std::process::Command;
 
 use crate::guard::has_word;
@@ -8,8 +9,20 @@ use crate::support::{Launch, dir_with, encode, files};
 use crate::template::Args;
 use crate::{families, number_from_env, peer, redis, valkey};
 
+type Data = BTreeMap<String, String>;
+
 fn with_aof(launch: Launch) -> Launch {
     launch.flags(&["--appendonly", "yes"])
+}
+
+/// Takes what `Client::data` gave.
+#[track_caller]
+pub fn assert_same_data(expected: &Data, actual: &Data, context: &str) {
+    let differs = |key: &&String| expected.get(*key) != actual.get(*key);
+    if let Some(key) = expected.keys().chain(actual.keys()).find(differs) {
+        let [expected, actual] = [expected, actual].map(|it| format!("{:?}", it.get(key)));
+        panic!("{key}:\n{expected:.600}\n{actual:.600}\n{context}");
+    }
 }
 
 /// Valkey reads no field deadlines from Redis's RDB format, so `rewrite` is not for every pair.
@@ -45,34 +58,28 @@ fn replay(writer: Launch, readers: &[Launch], rewrite: bool, mut admit: impl FnM
             assert!(checked.status.success(), "seed {seed}: {checked:?}");
             let loaded = with_aof(reader.clone()).in_dir(dir.path()).start();
             let actual = loaded.connect().data();
-            let differs = |key: &&String| expected.get(*key) != actual.get(*key);
-            if let Some(key) = expected.keys().chain(actual.keys()).find(differs) {
-                let [expected, actual] =
-                    [&expected, &actual].map(|it| format!("{:?}", it.get(key)));
-                panic!(
-                    "seed {seed}, reader {index}, {key}:\n{expected:.600}\n{actual:.600}\n{round}"
-                );
-            }
+            assert_same_data(&expected, &actual, &format!("seed {seed}, reader {index}\n{round}"));
             assert!(!loaded.log().contains("CRITICAL"), "seed {seed}: a command failed");
         }
     }
 }
 
 /// Whether a command makes only stream data that Valkey can hold.
-fn suits_valkey(args: &Args) -> bool {
+pub fn suits_valkey(args: &Args) -> bool {
     !["XCFGSET", "XNACK", "DELREF", "ACKED"].iter().any(|word| has_word(args, word))
+}
+
+/// Whether Valkey also reads what Skerry logs for it.
+pub fn is_logged_for_valkey(args: &Args) -> bool {
+    // Valkey reads no hexadecimal floats, and only scores are logged in decimal.
+    let gives_scores = ["ZADD", "ZINCRBY"].iter().any(|name| has_word(args, name));
+    suits_valkey(args) && (gives_scores || !args.iter().any(|arg| arg.starts_with(b"0x")))
 }
 
 #[test]
 fn every_server_replays_our_log() {
-    replay(Launch::skerry(4), &[Launch::skerry(3), redis(), valkey()], false, |args| {
-        if !suits_valkey(args) {
-            return false;
-        }
-        // Valkey reads no hexadecimal floats, and only scores are logged in decimal.
-        let gives_scores = ["ZADD", "ZINCRBY"].iter().any(|name| has_word(args, name));
-        gives_scores || !args.iter().any(|arg| arg.starts_with(b"0x"))
-    });
+    let readers = [Launch::skerry(3), redis(), valkey()];
+    replay(Launch::skerry(4), &readers, false, is_logged_for_valkey);
 }
 
 #[test]

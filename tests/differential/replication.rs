@@ -1,1 +1,174 @@
-//! Replication with Redis and Valkey, and failover by Sentinel.
+//! Replication between Skerry, Redis and Valkey, and failover by Redis's own Sentinel.
+
+use std::fs;
+use std::process::Command;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::thread;
+
+use crate::aof::{assert_same_data, is_logged_for_valkey, suits_valkey};
+use crate::round::{Round, Step};
+use crate::support::{Client, Launch, Server, dir_with, encode, wait_until};
+use crate::template::Args;
+use crate::{families, number_from_env, peer, redis, valkey};
+
+fn prompt(launch: Launch) -> Launch {
+    launch.flags(&["--repl-diskless-sync-delay", "0"])
+}
+
+fn write(client: &mut Client, commands: impl Iterator<Item = Args>) {
+    client.write(&commands.flat_map(|args| encode(&args)).collect::<Vec<_>>());
+    client.send("ECHO the-end");
+    while client.read() != "\"the-end\"" {}
+}
+
+#[track_caller]
+fn assert_same(replica: &Server, primary: &Server, context: &str) {
+    replica.catch_up_with(primary);
+    assert_same_data(&primary.connect().data(), &replica.connect().data(), context);
+    assert_eq!(replica.field("unexpected_error_replies"), "0", "{context}");
+}
+
+/// Plays random rounds on the primary. In the middle of each, the link is cut or a server is
+/// restarted. At the end the two change places, with no full sync.
+fn stays_equal(primary: Launch, replica: Launch, mut admit: impl FnMut(&Args) -> bool) {
+    let mut primary = prompt(primary).start();
+    let port = primary.port().to_string();
+    let mut replica = prompt(replica).flags(&["--replicaof", "127.0.0.1", &port]).start();
+    let (families, first_seed) = (families::named(None), number_from_env("SKERRY_DIFF_SEED", 1));
+    let mut play = |server: &Server, steps: &[Step]| {
+        let requests = steps.iter().flat_map(|step| {
+            let commands = step.commands.iter().zip(step.requests());
+            commands.map(|(command, request)| (&command.args, request))
+        });
+        let admitted = requests.filter(|(args, _)| admit(args)).map(|(_, request)| request);
+        write(&mut server.connect(), admitted);
+    };
+    for seed in
+        (first_seed..).take(number_from_env("SKERRY_DIFF_ROUNDS", 300).div_ceil(25) as usize)
+    {
+        let round = Round::generate(seed, &families);
+        let (first, second) = round.steps.split_at(round.steps.len() / 2);
+        play(&primary, first);
+        match seed % 6 {
+            0 => _ = primary.ask("CLIENT KILL TYPE replica"),
+            1 => _ = replica.ask("CLIENT KILL TYPE master"),
+            2 => replica.restart(),
+            3 => {
+                primary.connect().run(["SAVE"]);
+                primary.restart();
+            }
+            _ => {}
+        }
+        // So that the second half is in the stream, not in a snapshot.
+        replica.catch_up_with(&primary);
+        play(&primary, second);
+        assert_same(&replica, &primary, &format!("seed {seed}\n{round}"));
+    }
+    primary.connect().run(["FAILOVER"]);
+    replica.await_field("role", "master");
+    replica.connect().run(["SET after failover"]);
+    assert_same(&primary, &replica, "after the failover");
+    assert_eq!(replica.field("sync_full"), "0");
+}
+
+#[test]
+fn skerry_to_skerry() {
+    stays_equal(Launch::skerry(4), Launch::skerry(3), |_| true);
+}
+
+#[test]
+fn skerry_to_redis() {
+    stays_equal(Launch::skerry(4), redis(), |_| true);
+}
+
+#[test]
+fn redis_to_skerry() {
+    stays_equal(redis(), Launch::skerry(4), |_| true);
+}
+
+#[test]
+fn skerry_to_valkey() {
+    stays_equal(Launch::skerry(2), valkey(), is_logged_for_valkey);
+}
+
+#[test]
+fn valkey_to_skerry() {
+    // Valkey lets some malformed commands through, which Redis and Skerry refuse.
+    let judge = Launch::skerry(1).start();
+    let mut client = judge.connect();
+    let admit = |args: &Args| suits_valkey(args) && !client.call_args(args).is_error();
+    stays_equal(valkey().flags(&["--repl-diskless-sync", "no"]), Launch::skerry(1), admit);
+}
+
+#[test]
+fn redis_cli_takes_a_backup_with_state_that_only_redis_holds() {
+    let (server, dir) = (Launch::skerry(4).start(), dir_with([("empty", "")]));
+    let setup = ["XADD s IDMP producer token * f v", "HSETEX h EX 1000 FIELDS 1 f v", "SET k v"];
+    server.connect().run(setup);
+    let mut backup = Command::new(peer("redis/bin/redis-cli"));
+    backup.args(["-p", &server.port().to_string(), "--rdb"]).arg(dir.path().join("dump.rdb"));
+    assert!(backup.output().unwrap().status.success());
+    let restored = redis().in_dir(dir.path()).start();
+    assert_eq!(restored.connect().data(), server.connect().data());
+    assert_eq!(restored.ask(setup[0]), server.ask(setup[0]));
+}
+
+#[test]
+fn sentinels_fail_over_a_killed_primary_which_then_rejoins() {
+    let configs = tempfile::tempdir().unwrap();
+    let config = |name: String, text: String| {
+        fs::write(configs.path().join(&name), text).unwrap();
+        configs.path().join(name)
+    };
+    let mut servers = [4, 2, 1].map(|shards| {
+        let file = config(format!("skerry-{shards}"), "appendonly yes\n".into());
+        Launch::skerry(shards).config_file(file).start()
+    });
+    servers[1..].iter().for_each(|replica| replica.follow(&servers[0]));
+    let settings = format!(
+        "sentinel monitor set 127.0.0.1 {} 2\nsentinel down-after-milliseconds set 2000\n\
+         sentinel failover-timeout set 5000\n",
+        servers[0].port()
+    );
+    let sentinels = [1, 2, 3].map(|number| {
+        let file = config(format!("sentinel-{number}"), settings.clone());
+        Launch::program(peer("redis/bin/redis-sentinel")).config_file(file).persistent().start()
+    });
+    for sentinel in &sentinels {
+        // Each waits this long before it turns a stray primary into a replica.
+        sentinel.connect().run(["SENTINEL DEBUG info-period 500 publish-period 500"]);
+    }
+    let knows_all = |it: &Server| it.field("master0").ends_with("slaves=2,sentinels=3");
+    wait_until("the sentinels meet", || sentinels.iter().all(knows_all));
+
+    let (acknowledged, mut writer) = (AtomicU64::new(0), servers[0].connect());
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while writer.try_call(&["RPUSH", "list", "item"]).is_ok()
+                && let Ok(count) = writer.try_call(&["WAIT", "1", "0"])
+            {
+                assert!(count.integer() >= 1);
+                acknowledged.fetch_add(1, SeqCst);
+            }
+        });
+        wait_until("writes are acknowledged", || acknowledged.load(SeqCst) > 100);
+        servers[0].kill();
+    });
+    let mut elected = None;
+    wait_until("a replica is promoted", || {
+        let address = sentinels[0].connect().call("SENTINEL GET-MASTER-ADDR-BY-NAME set");
+        elected = (1..3).find(|&at| servers[at].port().to_string() == address.items()[1].text());
+        elected.is_some()
+    });
+    let elected = elected.unwrap();
+    let kept = servers[elected].connect().call("RPUSH list new").integer() - 1;
+    assert!(kept as u64 >= acknowledged.load(SeqCst));
+
+    servers[0].restart();
+    for other in [0, 3 - elected] {
+        assert_same(&servers[other], &servers[elected], "after the failover");
+    }
+    let rewritten = fs::read_to_string(configs.path().join("skerry-4")).unwrap();
+    assert!(rewritten.contains(&format!("replicaof 127.0.0.1 {}", servers[elected].port())));
+}

@@ -5,6 +5,7 @@
 mod client;
 mod data;
 mod notation;
+mod replication;
 mod reply;
 mod server;
 pub mod tls;
