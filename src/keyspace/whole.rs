@@ -58,7 +58,9 @@ impl Keyspace {
         0
     }
 
-    pub fn random_key(&mut self) -> Option<Vec<u8>> {
+    /// The expired keys that it meets are logged one by one if it `is_alone`, outside any
+    /// transaction or script.
+    pub fn random_key(&mut self, is_alone: bool) -> Option<Vec<u8>> {
         for _ in 0..RANDOM_TRIES {
             let mut rank = fastrand::choice(0..self.key_count())?;
             let dict = self
@@ -66,6 +68,9 @@ impl Keyspace {
                 .map(Table::dict)
                 .find(|dict| rank.checked_sub(dict.len()).map(|rest| rank = rest).is_none())?;
             let key = dict.at(dict.random()?).key().to_vec();
+            if is_alone {
+                self.begin_unit();
+            }
             if self.open(Key::new(&key), Access::Quiet).exists() {
                 return Some(key);
             }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::options::{self, AccessOptions, Change, ExpireOptions};
 use super::{limits, write};
-use crate::command::deadline::TimeForm;
+use crate::command::deadline::{Condition, TimeForm};
 use crate::command::{Call, Outcome};
 use crate::keyspace::{Edit, Event, Fields};
 use crate::value::Collection;
@@ -22,6 +22,8 @@ struct Retiming<'a> {
     hash: Option<Edit<'a, Hash>>,
     deadline: Option<i64>,
     deletes: bool,
+    /// The condition that the fields have met, which the log repeats.
+    condition: Option<Condition>,
     /// The fields dealt with so far.
     names: SmallVec<[&'a [u8]; 8]>,
 }
@@ -32,7 +34,7 @@ impl<'a> Retiming<'a> {
             hash.allow_deadlines();
         }
         let deletes = deadline.is_some_and(|deadline| deadline <= now);
-        Self { hash, deadline, deletes, names: SmallVec::new() }
+        Self { hash, deadline, deletes, condition: None, names: SmallVec::new() }
     }
 
     fn field(&self, name: &[u8]) -> Option<Field<'_>> {
@@ -50,10 +52,17 @@ impl<'a> Retiming<'a> {
         CHANGED
     }
 
-    /// Makes the changes known. They are `counted` unless the command has counted these fields.
-    fn finish(self, counted: bool) {
+    /// Makes the changes known. If the command has `stored` these fields, it has counted them, and
+    /// logged any deadline with them.
+    fn finish(self, stored: bool) {
         let count = self.names.len();
         let Some(mut hash) = self.hash.filter(|_| count > 0) else { return };
+        let condition = self.condition.filter(|_| !self.deletes).map(|condition| match condition {
+            Condition::Nx => "NX",
+            Condition::Xx => "XX",
+            Condition::Gt => "GT",
+            Condition::Lt => "LT",
+        });
         let (event, effect, options) = match self.deadline {
             _ if self.deletes => ("hdel", "HDEL", 0),
             Some(_) => ("hexpire", "HPEXPIREAT", 3),
@@ -61,10 +70,14 @@ impl<'a> Retiming<'a> {
         };
         hash.stats().expired_fields += if self.deletes { count as u64 } else { 0 };
         hash.concerning(self.names.iter().copied());
-        hash.changed(Event::Hash(event), if counted { count } else { 0 });
-        hash.log(effect, options + count, |request| {
+        hash.changed(Event::Hash(event), if stored { 0 } else { count });
+        if stored && !self.deletes {
+            return;
+        }
+        hash.log(effect, options + condition.iter().len() + count, |request| {
             if !self.deletes {
                 self.deadline.into_iter().for_each(|deadline| request.bulk_int(deadline));
+                condition.into_iter().for_each(|condition| request.bulk(condition));
                 request.bulk("FIELDS");
                 request.bulk_int(count);
             }
@@ -78,7 +91,7 @@ pub fn expire(call: &mut Call, form: TimeForm) -> Outcome {
     let hash = call.keys.write(call.key(1)).edit()?;
     let ExpireOptions { deadline, condition, names } =
         ExpireOptions::parse(call.command, call.args, form, origin)?;
-    let mut retiming = Retiming::new(hash, Some(deadline), now);
+    let mut retiming = Retiming { condition, ..Retiming::new(hash, Some(deadline), now) };
     call.reply.array(names.len());
     for name in names.iter() {
         call.reply.int(match retiming.field(name).map(|field| field.deadline) {
@@ -87,7 +100,7 @@ pub fn expire(call: &mut Call, form: TimeForm) -> Outcome {
             Some(_) => retiming.apply(name),
         });
     }
-    retiming.finish(true);
+    retiming.finish(false);
     Ok(())
 }
 
@@ -104,7 +117,7 @@ pub fn persist(call: &mut Call) -> Outcome {
             Some(_) => retiming.apply(name),
         });
     }
-    retiming.finish(true);
+    retiming.finish(false);
     Ok(())
 }
 
@@ -145,7 +158,7 @@ pub fn get(call: &mut Call) -> Outcome {
             retiming.apply(name);
         }
     }
-    retiming.finish(true);
+    retiming.finish(false);
     Ok(())
 }
 
@@ -169,17 +182,15 @@ pub fn set(call: &mut Call) -> Outcome {
             limits.entries += fields.len() / 2;
         }
         write::set_pairs(&mut hash, fields, old, limits);
-        if change == Some(Change::Keep) {
-            write::log_keeping_deadlines(&mut hash, fields.len() / 2, |request| {
+        if !is_past {
+            write::log_timed(&mut hash, must_exist, change, fields.len() / 2, |request| {
                 request.arguments(fields)
             });
-        } else {
-            hash.log("HSET", fields.len(), |request| request.arguments(fields));
         }
         if let Some(Change::To(deadline)) = change {
             let mut retiming = Retiming::new(Some(hash), Some(deadline), now);
             fields.pairs().for_each(|(name, _)| _ = retiming.apply(name));
-            retiming.finish(false);
+            retiming.finish(true);
         }
     }
     call.reply.flag(allowed);

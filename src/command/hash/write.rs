@@ -1,6 +1,7 @@
 //! Commands that change a hash's fields and values.
 
-use super::{limits, options};
+use super::limits;
+use super::options::{self, Change};
 use crate::command::{Call, Outcome};
 use crate::keyspace::{Access, Edit, Event, Fields};
 use crate::resp::{Args, Error, Reply};
@@ -22,13 +23,23 @@ pub fn set_pairs(hash: &mut Edit<Hash>, pairs: Args, old: OldDeadline, limits: L
     added
 }
 
-/// Logs `count` fields, whose names and values `pairs` writes, as stored with their deadlines kept.
-pub fn log_keeping_deadlines(hash: &mut Edit<Hash>, count: usize, pairs: impl FnOnce(&mut Reply)) {
-    if hash.next_deadline().is_none() {
-        return hash.log("HSET", count * 2, pairs);
-    }
-    hash.log("HSETEX", 3 + count * 2, |request| {
-        request.bulk("KEEPTTL");
+/// Logs an HSETEX of `count` fields, whose names and values `pairs` writes.
+pub fn log_timed(
+    hash: &mut Edit<Hash>,
+    must_exist: Option<bool>,
+    change: Option<Change>,
+    count: usize,
+    pairs: impl FnOnce(&mut Reply),
+) {
+    let (timing, deadline) = match change {
+        Some(Change::To(deadline)) => (Some("PXAT"), Some(deadline)),
+        other => (other.map(|_| "KEEPTTL"), None),
+    };
+    let words = [must_exist.map(|must| if must { "FXX" } else { "FNX" }), timing];
+    let options = words.iter().flatten().count() + deadline.iter().len();
+    hash.log("HSETEX", options + 2 + count * 2, |request| {
+        words.into_iter().flatten().for_each(|word| request.bulk(word));
+        deadline.into_iter().for_each(|deadline| request.bulk_int(deadline));
         request.bulk("FIELDS");
         request.bulk_int(count);
         pairs(request);
@@ -69,10 +80,14 @@ fn update<T: AsRef<[u8]>>(
         hash.changed(Event::Hash(event), 1);
         // Long doubles differ between machines.
         if event == FLOAT_EVENT {
-            log_keeping_deadlines(&mut hash, 1, |request| {
+            let pair = |request: &mut Reply| {
                 request.arguments(name);
                 request.bulk(value);
-            });
+            };
+            match hash.next_deadline() {
+                Some(_) => log_timed(&mut hash, None, Some(Change::Keep), 1, pair),
+                None => hash.log("HSET", 2, pair),
+            }
         }
     }
     Ok(new)

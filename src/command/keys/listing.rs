@@ -33,14 +33,17 @@ pub fn scan(call: &mut Call) -> Outcome {
         }
     });
     page.finish(next);
-    // Opening an expired key deletes it.
+    // Opening an expired key deletes it. The deletions need no transaction of their own.
     for key in expired {
+        if call.blocking.is_possible() {
+            call.keys.begin_unit();
+        }
         call.keys.open(Key::new(&key), Access::Quiet);
     }
     Ok(())
 }
 
 pub fn randomkey(call: &mut Call) -> Outcome {
-    call.reply.bulk_or_null(call.keys.random_key());
+    call.reply.bulk_or_null(call.keys.random_key(call.blocking.is_possible()));
     Ok(())
 }

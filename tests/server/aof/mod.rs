@@ -70,10 +70,7 @@ fn commands_are_logged_as_their_outcome() {
         ("RPUSH l 1 2 3", "RPUSH l 1 2 3"),
         ("BLMOVE l m LEFT LEFT 0", "LMOVE l m LEFT LEFT"),
         ("BLMPOP 0 2 none l RIGHT COUNT 9", "RPOP l 2"),
-        (
-            "HSETEX h EXAT 4000000000 FIELDS 1 f 1",
-            "MULTI HSET h f 1 HPEXPIREAT h 4000000000000 FIELDS 1 f EXEC",
-        ),
+        ("HSETEX h EXAT 4000000000 FIELDS 1 f 1", "HSETEX h PXAT 4000000000000 FIELDS 1 f 1"),
         ("HINCRBYFLOAT h f 1", "HSETEX h KEEPTTL FIELDS 1 f 2"),
         ("HEXPIRE h 0 FIELDS 2 f g", "HDEL h f"),
         (r#"EVAL "redis.call('incr','i') redis.call('getdel','i')" 0"#, "MULTI incr i DEL i EXEC"),
