@@ -28,6 +28,8 @@ use crate::text::number;
 /// The wait before another attempt doubles each time, between these.
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const LAST_RETRY: Duration = Duration::from_secs(1);
+/// The longest wait after a snapshot that failed, since each costs the primary dear.
+const LAST_SYNC_RETRY: Duration = Duration::from_secs(30);
 const NOT_WANTED: &str = "it is no longer this server's primary";
 
 #[derive(Clone, PartialEq, Eq)]
@@ -178,6 +180,7 @@ impl Replication {
             let began = Instant::now();
             let result = self.follow_once(upstream, &mut failover);
             let mut status = upstream.status();
+            let was_syncing = matches!(status.phase, Phase::Syncing(_));
             (status.phase, status.socket) = (Phase::Resting, None);
             drop(status);
             let problem = result.as_ref().err().map(|cause| format!("{cause:#}"));
@@ -189,7 +192,8 @@ impl Replication {
             }
             last_problem = problem;
             let has_lasted = result.is_ok() && began.elapsed() > LAST_RETRY;
-            pause = if has_lasted { FIRST_RETRY } else { LAST_RETRY.min(pause * 2) };
+            let longest = if was_syncing { LAST_SYNC_RETRY } else { LAST_RETRY };
+            pause = if has_lasted { FIRST_RETRY } else { longest.min(pause * 2) };
             threads::free_garbage();
             thread::sleep(pause);
         }

@@ -102,6 +102,18 @@ fn valkey_to_skerry() {
 }
 
 #[test]
+fn a_key_restored_from_either_peer_reaches_the_other() {
+    let (primary, peers) = (Launch::skerry(2).start(), [redis().start(), valkey().start()]);
+    for (index, peer) in peers.iter().enumerate() {
+        let migrate = format!("MIGRATE 127.0.0.1 {} list{index} 0 10000", primary.port());
+        let other = &peers[1 - index];
+        other.follow(&primary);
+        peer.connect().run(["REPLICAOF NO ONE", &format!("RPUSH list{index} a b"), &migrate]);
+        assert_same(other, &primary, "after MIGRATE");
+    }
+}
+
+#[test]
 fn redis_cli_takes_a_backup_with_state_that_only_redis_holds() {
     let (server, dir) = (Launch::skerry(4).start(), dir_with([("empty", "")]));
     let setup = ["XADD s IDMP producer token * f v", "HSETEX h EX 1000 FIELDS 1 f v", "SET k v"];
