@@ -70,12 +70,16 @@ impl StreamPosition {
         aux.add("repl-offset", self.offset);
     }
 
+    /// Reads an offset that leaves the stream room to grow in 63 bits.
+    pub fn offset(text: &[u8]) -> Option<u64> {
+        number::parse_u64(text).filter(|&offset| offset < 1 << 62)
+    }
+
     fn read(aux: &Aux) -> Option<Self> {
-        let number = |name| number::parse_i64(aux.get(name)?);
         Some(Self {
             id: aux.get("repl-id")?.try_into().ok()?,
-            offset: number("repl-offset")?.try_into().ok()?,
-            db: number(Self::DB)?.try_into().ok()?,
+            offset: Self::offset(aux.get("repl-offset")?)?,
+            db: number::parse_u64(aux.get(Self::DB)?)? as usize,
         })
     }
 }

@@ -153,7 +153,7 @@ impl Replication {
         for (replica, reader) in replicas.iter().zip(readers) {
             let mut progress = replica.progress();
             (progress.stage, progress.reader) = (Stage::Receiving, reader);
-            if replica.announced.acknowledges {
+            if replica.announced.knows_offsets {
                 progress.push(format!("+FULLRESYNC {id} {offset}\r\n").into());
             }
         }

@@ -61,7 +61,7 @@ impl State {
 
     /// The replicas whose offsets are known.
     fn followers(&self) -> impl Iterator<Item = &Arc<Replica>> {
-        self.live_replicas().filter(|replica| replica.announced.acknowledges)
+        self.live_replicas().filter(|replica| replica.announced.acknowledges())
     }
 }
 

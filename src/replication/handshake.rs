@@ -7,6 +7,7 @@ use anyhow::{Context, bail, ensure};
 use super::Id;
 use super::channel::Channel;
 use crate::config::Config;
+use crate::persist::StreamPosition;
 
 /// The Valkey whose snapshots can be read here. Without it, Valkey sends no field deadlines.
 const VALKEY_VERSION: &str = "9.1.0";
@@ -61,10 +62,9 @@ pub fn ask(
     let answer = match reply.split(' ').collect::<Vec<_>>()[..] {
         ["+CONTINUE"] if has.is_some() => Some(Answer::Continue(None)),
         ["+CONTINUE", new] if has.is_some() => id(new).map(|id| Answer::Continue(Some(id))),
-        ["+FULLRESYNC", new, offset, ..] => {
-            let offset = offset.parse::<i64>().ok().and_then(|offset| offset.try_into().ok());
-            id(new).zip(offset).map(|(id, offset)| Answer::Full(id, offset))
-        }
+        ["+FULLRESYNC", new, offset, ..] => id(new)
+            .zip(StreamPosition::offset(offset.as_bytes()))
+            .map(|(id, at)| Answer::Full(id, at)),
         _ => None,
     };
     answer.with_context(|| format!("it answered PSYNC with {reply}"))

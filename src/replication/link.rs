@@ -146,7 +146,8 @@ impl Link {
         if is_silent {
             log::warn!("The primary has sent nothing for {} seconds", config.repl_timeout);
         }
-        is_silent || self.upstream.is_cancelled()
+        // What a failing AOF cannot take would pile up in memory without end.
+        is_silent || self.upstream.is_cancelled() || self.replication.engine.log.is_failing()
     }
 
     /// Whether it is time for `acknowledge`.

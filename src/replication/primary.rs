@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use super::replica::Stage;
 use super::{Announced, History, Id, Replica, Replication, State};
 use crate::config::Config;
-use crate::engine::Engine;
 use crate::engine::log::Source;
+use crate::engine::{Clock, Engine};
 use crate::keyspace::Keyspace;
 use crate::resp::{Error, Reply};
 use crate::session::{Session, SessionFlags};
@@ -53,7 +53,8 @@ impl Replication {
             return Err(Error::fixed("NOMASTERLINK Can't SYNC while not connected with my master"));
         }
         let mut announced = state.candidates.remove(&session.id).unwrap_or_default().1;
-        announced.acknowledges = wanted.is_some() && !announced.wants_no_stream;
+        announced.knows_offsets = wanted.is_some();
+        let wanted = wanted.filter(|_| announced.acknowledges());
         let replica = Arc::new(Replica::new(Arc::clone(session), announced, Stage::Waiting));
         session.set_flags(SessionFlags::REPLICA | SessionFlags::REPLIES_OFF, true);
         let is_partial = wanted.is_some_and(|it| self.resume(&state.history, &replica, it, reply));
@@ -153,7 +154,7 @@ impl Replication {
             state.last_ping = now;
         } else if (now - state.last_ping).as_secs() >= config.repl_ping_replica_period
             // Whoever pauses writes wants the offset to stand still.
-            && !self.engine.is_paused(crate::engine::Clock::now().unix_ms)
+            && !self.engine.is_paused(Clock::now().unix_ms)
         {
             state.last_ping = now;
             self.engine.tell_replicas(&["PING"]);

@@ -39,8 +39,14 @@ pub struct Announced {
     pub wants_no_compression: bool,
     /// If it wants no keys, whether it wants the functions.
     pub wants_only_functions: Option<bool>,
-    /// It came by PSYNC, so it is told the ID and offset, and must acknowledge.
-    pub acknowledges: bool,
+    /// It came by PSYNC, so it is told the ID and offset.
+    pub knows_offsets: bool,
+}
+
+impl Announced {
+    pub(super) fn acknowledges(&self) -> bool {
+        self.knows_offsets && !self.wants_no_stream
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -213,7 +219,7 @@ impl Replica {
         let has_spoken = std::mem::replace(&mut progress.bytes_heard, bytes_heard) != bytes_heard;
         let is_excused = match progress.stage {
             Stage::Waiting | Stage::Receiving => progress.queue.is_empty(),
-            _ => progress.queue.is_empty() && !self.announced.acknowledges,
+            _ => progress.queue.is_empty() && !self.announced.acknowledges(),
         };
         if has_spoken || is_excused {
             progress.heard = now;

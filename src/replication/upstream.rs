@@ -173,10 +173,11 @@ impl Replication {
         mut failover: Option<Arc<Failover>>,
     ) {
         let (mut pause, mut last_problem) = (FIRST_RETRY, String::new());
-        while self.engine.gate.is_loading() && !upstream.is_cancelled() {
-            thread::sleep(FIRST_RETRY);
-        }
         while !upstream.is_cancelled() {
+            if self.engine.gate.is_loading() || self.engine.log.is_failing() {
+                thread::sleep(FIRST_RETRY);
+                continue;
+            }
             let began = Instant::now();
             let result = self.follow_once(upstream, &mut failover);
             let mut status = upstream.status();

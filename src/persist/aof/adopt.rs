@@ -87,8 +87,14 @@ impl Persistence {
             .unzip();
         let (this, dir) = (Arc::clone(self), placed.as_ref().map(|it| it.config.dir.clone()));
         let outcome = self.engine.run_everywhere(move |keys, engine| {
-            anyhow::ensure!(is_wanted(), "it is no longer wanted");
-            this.replace_functions(|| this.load_functions(&aux, false))?;
+            let accept = || {
+                anyhow::ensure!(is_wanted(), "it is no longer wanted");
+                this.replace_functions(|| this.load_functions(&aux, false))
+            };
+            if let Err(cause) = accept() {
+                // It is for the caller's thread to free.
+                return Err((cause, staged));
+            }
             staged.install(keys);
             keys.note_replacement();
             let (aof, config) = (&this.aof, engine.config());
@@ -103,7 +109,7 @@ impl Persistence {
         });
         let cut = outcome.as_ref().ok().and_then(|(cut, _)| *cut);
         placed.into_iter().for_each(|placed| self.list_or_remove(placed, cut));
-        outcome.map(|(_, result)| result)
+        outcome.map(|(_, result)| result).map_err(|(cause, _)| cause)
     }
 
     /// Lists a base in place of all older files, if the log has gone on from it at `cut`.

@@ -2,7 +2,7 @@
 
 use std::net::Shutdown;
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
 
 use super::peers::{ID, MockPrimary, Tap};
 use super::{assert_same, launch, pair, syncs, with_aof};
@@ -173,6 +173,22 @@ fn each_end_drops_a_silent_peer_and_an_unused_backlog_is_freed() {
     primary.connect().run(["SET unrecorded 1"]);
     replica.signal(Signal::CONT);
     assert_same(&replica, &primary);
+}
+
+#[test]
+fn a_replica_stops_following_while_its_aof_fails() {
+    let (primary, mut replica) = pair(launch(1), with_aof(2));
+    let pid = Pid::from_raw(replica.pid() as i32);
+    let limit = |current| prlimit(pid, Resource::Fsize, Rlimit { current, maximum: None }).unwrap();
+    limit(Some(50_000));
+    let mut client = primary.connect();
+    client.run([format!("SET long {}", "x".repeat(100_000))]);
+    replica.await_field("master_link_status", "down");
+    client.run(["SET later 1"]);
+    limit(None);
+    assert_eq!(client.call("WAITAOF 0 1 0").items()[1].integer(), 1);
+    replica.restart();
+    assert_eq!((replica.ask("EXISTS long later").as_str(), syncs(&primary)), ("2", [1, 1]));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::thread;
 
 use rustix::process::Signal;
 
-use super::{assert_same, launch, pair, syncs, with_aof};
+use super::{assert_same, launch, pair, syncs, while_writing, with_aof};
 use crate::support::{Client, ReservedPort, wait_until};
 
 #[test]
@@ -99,6 +99,36 @@ fn failover_under_load_loses_no_acknowledged_write() {
     assert_eq!(new.connect().call("INCR n").integer() as usize, acknowledged + 1);
     assert_same(&old, &new);
     assert_eq!((syncs(&new), old.field("master_failover_state").as_str()), ([0, 1], "no-failover"));
+}
+
+/// Writes race with every change of role, so some land on a server that has just been demoted.
+#[test]
+fn servers_agree_after_roles_change_under_load() {
+    let servers = [with_aof(4).start(), launch(3).start(), launch(1).start()];
+    let mut rng = fastrand::Rng::with_seed(8);
+    let write = |client: &mut Client, n: u64| {
+        let (db, key) = (n % 3, n % 7);
+        client.pipeline([
+            format!("SELECT {db}"),
+            format!("INCR n{key}"),
+            format!("MSET a{key} {n} b{key} {n}"),
+            format!("RENAME a{key} c{key}"),
+        ]);
+    };
+    for _ in 0..4 {
+        let mut order = [0, 1, 2].map(|index| &servers[index]);
+        let mut reshuffle = || {
+            for _ in 0..5 {
+                rng.shuffle(&mut order);
+                order[1].point_at(order[0].port());
+                order[0].connect().run(["REPLICAOF NO ONE"]);
+                order[2].point_at(order[rng.usize(..2)].port());
+                order[rng.usize(1..3)].await_field("master_link_status", "up");
+            }
+        };
+        while_writing(&servers[0], write, || while_writing(&servers[1], write, &mut reshuffle));
+        order[1..].iter().for_each(|replica| assert_same(replica, order[0]));
+    }
 }
 
 #[test]
