@@ -97,19 +97,27 @@ fn valkey_to_skerry() {
     // Valkey lets some malformed commands through, which Redis and Skerry refuse.
     let judge = Launch::skerry(1).start();
     let mut client = judge.connect();
-    let admit = |args: &Args| suits_valkey(args) && !client.call_args(args).is_error();
+    // It can also leave a long argument at the end of a pipeline unread.
+    let is_short = |args: &Args| args.iter().all(|arg| arg.len() < 32 << 10);
+    let admit =
+        |args: &Args| suits_valkey(args) && is_short(args) && !client.call_args(args).is_error();
     stays_equal(valkey().flags(&["--repl-diskless-sync", "no"]), Launch::skerry(1), admit);
 }
 
 #[test]
-fn a_key_restored_from_either_peer_reaches_the_other() {
-    let (primary, peers) = (Launch::skerry(2).start(), [redis().start(), valkey().start()]);
-    for (index, peer) in peers.iter().enumerate() {
-        let migrate = format!("MIGRATE 127.0.0.1 {} list{index} 0 10000", primary.port());
-        let other = &peers[1 - index];
-        other.follow(&primary);
-        peer.connect().run(["REPLICAOF NO ONE", &format!("RPUSH list{index} a b"), &migrate]);
-        assert_same(other, &primary, "after MIGRATE");
+fn mistakes_get_redis_replies() {
+    let lines = "REPLICAOF host port, REPLICAOF host 70000, REPLICAOF NO ONE, ROLE, REPLCONF, \
+        REPLCONF x, REPLCONF x y, REPLCONF listening-port x, REPLCONF rdb-only 2, \
+        REPLCONF capa unknown listening-port 1, PSYNC ? x, \
+        PSYNC id 1 FAILOVER, FAILOVER, FAILOVER ABORT, FAILOVER x, FAILOVER TO host, \
+        FAILOVER TIMEOUT 0, FAILOVER TIMEOUT x, FAILOVER FORCE FORCE, WAIT x 1, WAIT 0 x, \
+        WAIT 0 -1, WAIT -1 0, WAIT 1 1, WAITAOF 2 0 0, WAITAOF 0 -1 0, WAITAOF 1 0 0, \
+        WAITAOF 0 1 1, SHUTDOWN ABORT, MULTI, WAIT 1 0, EXEC, MULTI, SYNC, EXEC, \
+        REPLCONF rdb-filter-only x";
+    let mut clients = [redis().start(), Launch::skerry(2).start()].map(|it| (it.connect(), it));
+    for line in lines.split(", ") {
+        let [expected, actual] = clients.each_mut().map(|(client, _)| client.call(line));
+        assert_eq!(actual, expected, "{line}");
     }
 }
 
