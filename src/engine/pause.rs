@@ -19,10 +19,10 @@ pub(super) struct Pause {
 
 impl Engine {
     /// A pause that is in force is only ever lengthened, and made stricter.
-    pub fn pause_clients(&self, until_ms: i64, reads_too: bool) {
-        self.pause.writes_until.fetch_max(until_ms, Release);
-        if reads_too {
-            self.pause.reads_until.fetch_max(until_ms, Release);
+    pub fn pause_clients(&self, now_ms: i64, until_ms: i64, reads_too: bool) {
+        let until_ms = until_ms.max(self.pause.writes_until.fetch_max(until_ms, Release));
+        if reads_too || now_ms < self.pause.reads_until.load(Acquire) {
+            self.pause.reads_until.store(until_ms, Release);
         }
     }
 

@@ -56,6 +56,19 @@ fn a_paused_client_counts_as_blocked_until_the_pause_ends() {
 }
 
 #[test]
+fn overlapping_pauses_make_one_with_the_later_end_and_the_stricter_mode() {
+    for pauses in [["100000 WRITE", "50 ALL"], ["50 ALL", "100000 WRITE"]] {
+        let server = Server::start(2);
+        let [first, second] = pauses.map(|pause| format!("CLIENT PAUSE {pause}"));
+        let mut client = server.connect();
+        client.run(["MULTI", &first, &second, "EXEC"]);
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        client.send("GET k");
+        assert!(client.is_quiet(), "{pauses:?}");
+    }
+}
+
+#[test]
 fn buffers_show_in_the_list_and_in_info() {
     let server = Server::start(2);
     let (mut observer, (mut client, id)) = (server.connect(), with_id(&server));

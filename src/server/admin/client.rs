@@ -24,12 +24,12 @@ pub fn run(server: &Server, command: ClientCommand, call: &mut Call) -> Outcome 
     }
 }
 
-pub fn info(call: &mut Call) -> Outcome {
+fn info(call: &mut Call) -> Outcome {
     call.reply.verbatim(describe(call.session, call.keys));
     Ok(())
 }
 
-pub fn list(server: &Server, call: &mut Call) -> Outcome {
+fn list(server: &Server, call: &mut Call) -> Outcome {
     let options = call.args.from(2);
     let sessions = if options.is(0, "ID") && options.len() > 1 {
         let ids = options.from(1).iter().map(parse_i64).collect::<Option<Vec<_>>>();
@@ -45,7 +45,7 @@ pub fn list(server: &Server, call: &mut Call) -> Outcome {
     Ok(())
 }
 
-pub fn kill(server: &Server, call: &mut Call) -> Outcome {
+fn kill(server: &Server, call: &mut Call) -> Outcome {
     let options = call.args.from(2);
     let by_address_alone = options.len() == 1;
     let filter = if by_address_alone {
@@ -70,7 +70,7 @@ pub fn kill(server: &Server, call: &mut Call) -> Outcome {
     Ok(())
 }
 
-pub fn pause(server: &Server, call: &mut Call) -> Outcome {
+fn pause(server: &Server, call: &mut Call) -> Outcome {
     if call.args.len() > 4 {
         return Err(call.unknown_form());
     }
@@ -81,16 +81,14 @@ pub fn pause(server: &Server, call: &mut Call) -> Outcome {
     if timeout < 0 {
         return Err(Error::fixed("ERR timeout is negative"));
     }
-    let until_ms = call
-        .keys
-        .now_ms()
-        .checked_add(timeout)
-        .ok_or(Error::fixed("ERR timeout is out of range"))?;
-    server.engine.pause_clients(until_ms, reads_too);
+    let now_ms = call.keys.now_ms();
+    let until_ms =
+        now_ms.checked_add(timeout).ok_or(Error::fixed("ERR timeout is out of range"))?;
+    server.engine.pause_clients(now_ms, until_ms, reads_too);
     answer_once_in_force(server, call)
 }
 
-pub fn unpause(server: &Server, call: &mut Call) -> Outcome {
+fn unpause(server: &Server, call: &mut Call) -> Outcome {
     server.engine.unpause_clients();
     answer_once_in_force(server, call)
 }
@@ -106,7 +104,7 @@ fn answer_once_in_force(server: &Server, call: &mut Call) -> Outcome {
     Ok(())
 }
 
-pub fn unblock(server: &Server, call: &mut Call) -> Outcome {
+fn unblock(server: &Server, call: &mut Call) -> Outcome {
     if call.args.len() > 4 {
         return Err(call.unknown_form());
     }
