@@ -3,20 +3,11 @@
 use std::time::SystemTime;
 
 use super::{Blocking, Call, Categories, Command, Flags};
+use crate::config::SECRET_SETTINGS;
 use crate::resp::Args;
 use crate::session::SessionFlags;
 use crate::stats::SlowCommand;
 use crate::text::words::quote;
-
-const SECRET_SETTINGS: [&str; 7] = [
-    "requirepass",
-    "masterauth",
-    "masteruser",
-    "primaryauth",
-    "primaryuser",
-    "tls-key-file-pass",
-    "tls-client-key-file-pass",
-];
 
 impl Call<'_> {
     #[inline(always)]

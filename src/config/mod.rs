@@ -7,6 +7,7 @@ mod file;
 mod live;
 mod load;
 mod rewrite;
+mod secrets;
 mod setting;
 mod syntax;
 mod table;
@@ -19,6 +20,7 @@ pub use file::{lines, read_text, replace_file};
 pub use live::SetError;
 pub use load::{Line, LoadError};
 pub use rewrite::Rewrite;
+pub use secrets::{SECRET_SETTINGS, holds_secrets};
 pub use table::Config;
 pub use values::{
     BufferLimit, LogLevel, OutputBufferLimits, Permission, SavePoints, Supervisor, Words,

@@ -169,3 +169,18 @@ fn a_fixed_setting_that_redis_lacks_can_be_set_to_what_it_is() {
     assert_eq!(replies[0], "+OK");
     assert_eq!(replies[1], "-...can't set immutable config\"");
 }
+
+#[test]
+fn rewrite_closes_the_file_to_others_once_it_holds_a_credential() {
+    for (command, mode) in [
+        ("CONFIG SET timeout 9", 0o644),
+        ("CONFIG SET requirepass s3", 0o640),
+        ("CONFIG SET masterauth s3", 0o640),
+        ("ACL SETUSER app >s3", 0o640),
+    ] {
+        let file = NamedTempFile::new().unwrap();
+        fs::set_permissions(&file, Permissions::from_mode(0o644)).unwrap();
+        rewritten(file.path(), "# requirepass example\nmasterauth \"\"\n", &[command]);
+        assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, mode, "{command}");
+    }
+}

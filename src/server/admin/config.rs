@@ -31,5 +31,6 @@ fn rewrite_file(server: &Server, config: &Config, path: &Path) -> anyhow::Result
     let file = Rewrite::new(config, &old)?;
     let users = server.engine.access.users().lines_for(&file, config)?;
     let text = file.finish(users);
-    Ok(config::replace_file(path, &text, 0o777)?)
+    let mode_mask = if config::holds_secrets(&text) { 0o770 } else { 0o777 };
+    Ok(config::replace_file(path, &text, mode_mask)?)
 }
