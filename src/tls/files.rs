@@ -11,9 +11,8 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
-use x509_cert::Certificate;
-use x509_cert::der::{Decode, Encode};
 
+use super::certificate;
 use crate::config::Config;
 
 const ENCRYPTED_BEGIN: &str = "-----BEGIN ENCRYPTED PRIVATE KEY-----";
@@ -85,8 +84,7 @@ fn identity(
     let (public_key, chain) = load(&format!("{prefix}-cert-file"), cert_file, |text| {
         let chain = certificates(text)?;
         // Not rustls's own check, which would refuse the version 1 certificates that are common.
-        let own = Certificate::from_der(&chain[0])?;
-        Ok((own.tbs_certificate().subject_public_key_info().to_der()?, chain))
+        Ok((certificate::public_key(&chain[0])?, chain))
     })?;
     let key = load(&format!("{prefix}-key-file"), key_file, |text| {
         Ok(provider.key_provider.load_private_key(private_key(text, password)?)?)

@@ -1,5 +1,6 @@
 //! Turns the `tls-*` settings into rustls configurations. It reads files, and touches no socket.
 
+mod certificate;
 mod files;
 mod primary;
 mod sessions;
@@ -8,13 +9,12 @@ mod suites;
 use std::sync::Arc;
 
 use anyhow::Context;
-use rustls::pki_types::{CertificateDer, ServerName};
+pub use certificate::common_name;
+use rustls::pki_types::ServerName;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use rustls::sign::SingleCertAndKey;
 use rustls::{ClientConfig, ClientConnection, ServerConfig};
 pub use suites::default_provider;
-use x509_cert::Certificate;
-use x509_cert::der::Decode;
 
 use crate::config::Config;
 
@@ -40,7 +40,7 @@ pub fn serving(config: &Config) -> anyhow::Result<Serving> {
             .build()?
     };
     let identity = files::server_identity(config, &provider)?;
-    let expiry = expiry(&identity.cert[0]);
+    let expiry = certificate::expiry(&identity.cert[0]);
     let mut server = ServerConfig::builder_with_provider(provider)
         .with_protocol_versions(&suites::versions(config)?)?
         .with_client_cert_verifier(verifier)
@@ -71,16 +71,4 @@ pub fn client_config(config: &Config) -> anyhow::Result<Arc<ClientConfig>> {
 pub fn client_session(config: &Config, host: &str) -> anyhow::Result<ClientConnection> {
     let name = ServerName::try_from(host).with_context(|| format!("{host:?} is no host name"))?;
     Ok(ClientConnection::new(client_config(config)?, name.to_owned())?)
-}
-
-fn expiry(certificate: &CertificateDer) -> Option<u64> {
-    let certificate = Certificate::from_der(certificate).ok()?;
-    Some(certificate.tbs_certificate().validity().not_after.to_unix_duration().as_secs())
-}
-
-/// The CN of a certificate's subject.
-pub fn common_name(certificate: &CertificateDer) -> Option<String> {
-    let certificate = Certificate::from_der(certificate).ok()?;
-    let name = certificate.tbs_certificate().subject().common_name().ok()??;
-    Some(name.value().into_owned())
 }
