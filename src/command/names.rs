@@ -1,8 +1,8 @@
 //! Command names beyond the table's own: subcommands' full names, those that only Redis has, and
 //! those of `rename-command`.
 //!
-//! A renamed command keeps its own name for ACL rules, the log and a primary's stream. Clients
-//! know it only by its new name, if it has one.
+//! Clients know a renamed command only by its new name, if it has one. ACL rules use its own name,
+//! and the log and a primary's stream may use either.
 
 use std::sync::OnceLock;
 
@@ -14,9 +14,8 @@ use crate::resp::{Args, Error};
 /// Commands that Redis has and Skerry lacks. Rules and renames may name them, so that files
 /// written for Redis load.
 const ABSENT: &str = "arcount ardel ardelrange arget argetrange argrep arinfo arinsert \
-    arlastitems arlen armget armset arnext arop arring arscan arseek arset failover \
-    hotkeys lolwut trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks \
-    vrandmember vrange vrem vsetattr vsim";
+    arlastitems arlen armget armset arnext arop arring arscan arseek arset hotkeys trimslots \
+    vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim";
 
 /// By command id, the name that its clients use in place of its own, or its parent's. An empty one
 /// cannot be used. Unset if nothing is renamed.
@@ -123,4 +122,9 @@ pub fn refusal(args: Args, via: Via) -> Error {
         Via::Script => Error::fixed("ERR Unknown Redis command called from script"),
         _ => table::unknown_command(args),
     }
+}
+
+#[test]
+fn no_absent_command_is_in_the_table() {
+    ABSENT.split(' ').for_each(|name| assert!(table::find(name.as_bytes()).is_none(), "{name}"));
 }

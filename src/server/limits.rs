@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicIsize, AtomicU64};
 use std::time::{Duration, Instant};
 
 use super::Server;
-use super::connection::{Connection, Flow};
+use super::connection::{Connection, Flow, Receiving};
 use super::core::Core;
 use crate::config::{BufferLimit, Config};
 use crate::session::{Notice, Session, SessionFlags};
@@ -94,10 +94,10 @@ fn output_limit(session: &Session, config: &Config) -> BufferLimit {
         limits.pubsub
     } else if flags.intersects(PUSHED_TO) && limits.normal.hard == 0 {
         BufferLimit { hard: limits.replica.hard, ..limits.normal }
-    } else if session.login.is_authenticated() {
-        limits.normal
-    } else {
+    } else if session.login.is_stranger() {
         BufferLimit { hard: GUEST_OUTPUT_LIMIT, ..limits.normal }
+    } else {
+        limits.normal
     }
 }
 
@@ -178,7 +178,8 @@ impl Core {
                 || connection.shares_in_flight > 0
                 || session.flags().intersects(NEVER_IDLE);
             let is_stalled = connection.tls.as_ref().is_some_and(|it| it.session.is_handshaking())
-                && now_ms - session.origin.connected_ms > HANDSHAKE_LIMIT_MS;
+                && (connection.receiving == Receiving::Ended
+                    || now_ms - session.origin.connected_ms > HANDSHAKE_LIMIT_MS);
             if is_stalled || idle_limit_ms > 0 && idle_ms > idle_limit_ms && !may_be_idle {
                 connection.kill();
             }

@@ -29,11 +29,12 @@ pub struct Standing {
     pub version: u64,
 }
 
-/// The atomics repeat parts of the standing, for reading without its lock.
+/// The atomics follow the standing, for reading without its lock.
 #[derive(Default)]
 pub struct Login {
     unrestricted_in: AtomicU64,
     is_locked_out: AtomicBool,
+    is_stranger: AtomicBool,
     standing: Mutex<Standing>,
 }
 
@@ -42,6 +43,12 @@ impl Login {
     #[inline]
     pub fn is_authenticated(&self) -> bool {
         !self.is_locked_out.load(Relaxed)
+    }
+
+    /// Whether it has never been authenticated. One that has may be owed long replies after RESET.
+    #[inline]
+    pub fn is_stranger(&self) -> bool {
+        self.is_stranger.load(Relaxed)
     }
 
     /// Whether the client is known to need no checks under this version of the users.
@@ -63,6 +70,8 @@ impl Login {
         let mut standing = lock(&self.standing);
         self.unrestricted_in.store(if new.is_unrestricted { new.version } else { 0 }, Relaxed);
         self.is_locked_out.store(new.is_locked_out, Relaxed);
+        let was_stranger = standing.account.is_none() || self.is_stranger();
+        self.is_stranger.store(was_stranger && new.is_locked_out, Relaxed);
         *standing = new;
     }
 }

@@ -179,6 +179,18 @@ fn a_client_holds_little_until_it_authenticates() {
 }
 
 #[test]
+fn a_guests_limits_spare_what_it_was_entitled_to() {
+    let server = Launch::skerry(2).flags(&["--requirepass", "secret"]).start();
+    let [mut leaver, mut guest] = [(); 2].map(|()| server.connect());
+    let replies = leaver.pipeline(["AUTH secret", "SETRANGE k 2999999 x", "GET k", "RESET"]);
+    assert_eq!(replies[2].bytes().len(), 3_000_000);
+
+    assert_eq!(guest.call("PING"), r#"-"NOAUTH ..."#);
+    leaver.run(["AUTH secret", r#"CONFIG SET requirepass """#]);
+    assert_eq!(guest.call_args(&["SET", "k", &"v".repeat(20_000)]), "+OK");
+}
+
+#[test]
 fn running_out_of_descriptors_only_delays_new_clients() {
     let server = Server::start(2);
     let mut early = admitted(&server);

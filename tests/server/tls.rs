@@ -283,6 +283,25 @@ fn a_certificates_name_logs_its_client_in_only_if_asked() {
 }
 
 #[test]
+fn a_certificate_gives_no_more_than_its_enabled_user_may_do() {
+    let setup = Setup::start(2, &["--requirepass", "s3", "--tls-auth-clients-user", "CN"]);
+    let mut admin = setup.server.connect();
+    admin.run(["AUTH s3", "ACL SETUSER app on ~a +@all", "ACL SETUSER retired off ~* +@all"]);
+    let mut retired = setup.connect_as(Some((&setup.authority, "retired")));
+    assert_eq!(retired.call("GET a"), r#"-"NOAUTH ..."#);
+    let entry = r#"[["count" :1 "reason" "tls-cert" ... "object" "" "username" "retired" ..."#;
+    assert_eq!(admin.call("ACL LOG"), entry);
+
+    let [mut app, mut leaver] = [(); 2].map(|()| setup.connect());
+    assert_eq!(app.call("SET a 1"), "+OK");
+    assert_eq!(app.call("SET b 1"), r#"-"NOPERM ..."#);
+    assert_eq!(leaver.call("RESET"), "+RESET");
+    assert_eq!(leaver.call("GET a"), r#"-"NOAUTH ..."#);
+    admin.run(["ACL DELUSER app"]);
+    assert!(app.try_call("GET a").is_err());
+}
+
+#[test]
 fn a_replica_links_only_when_each_side_trusts_the_other() {
     let (primary, stranger, port) = (Setup::start(2, &[]), Authority::new(), ReservedPort::new());
     let (authority, mut writer) = (&primary.authority, primary.server.connect());

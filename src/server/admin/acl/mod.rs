@@ -1,17 +1,18 @@
-//! AUTH and ACL.
+//! ACL, and the other ways in which users change.
+
+mod login;
 
 use std::sync::{Arc, Mutex};
 
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::info::Report;
-use crate::acl::log::Refusal;
-use crate::acl::{self, BadRules, Form, PasswordHash, Reason, Selector, User, Users};
-use crate::command::acl::{AclCommand, Warden};
-use crate::command::{Blocking, Call, Categories, Command, Outcome, Via, names, table};
+use crate::acl::{self, BadRules, Form, Selector, User, Users};
+use crate::command::acl::AclCommand;
+use crate::command::{Call, Categories, Outcome, names, table};
 use crate::config::Config;
 use crate::engine::Clock;
-use crate::resp::{Args, Error, Reply};
+use crate::resp::{Error, Reply};
 use crate::server::Server;
 use crate::session::login::{Account, DEFAULT_USER};
 use crate::session::{Session, SessionFlags};
@@ -64,7 +65,7 @@ fn set_user(server: &Server, call: &mut Call) -> Outcome {
             Error::quoting("ERR Error in ACL SETUSER modifier '", &rule, &format!("': {why}"))
         }
     })?;
-    server.engine.access.edit_users(|users| users.put(user));
+    server.edit_users(|users| users.put(user));
     if !is_new {
         close_revoked(server, call, |session| {
             session.is_subscribed() && session.login.user_name() == name
@@ -79,8 +80,7 @@ fn delete_users(server: &Server, call: &mut Call) -> Outcome {
     if names.clone().any(|name| name == DEFAULT_USER) {
         return Err(Error::fixed("ERR The 'default' user cannot be removed"));
     }
-    let deleted =
-        server.engine.access.edit_users(|users| names.filter(|name| users.remove(name)).count());
+    let deleted = server.edit_users(|users| names.filter(|name| users.remove(name)).count());
     if deleted > 0 {
         close_revoked(server, call, |_| true);
     }
@@ -227,7 +227,7 @@ fn save(server: &Server, call: &mut Call) -> Outcome {
 pub fn reconfigure(server: &Server, call: &mut Call) {
     let config = server.engine.config();
     if config.requirepass != call.config.requirepass {
-        server.engine.access.edit_users(|users| {
+        server.edit_users(|users| {
             let mut user = User::clone(users.default_user());
             user.require_password(&config.requirepass);
             users.put(user);
@@ -245,66 +245,7 @@ pub fn describe_stats(report: &mut Report) {
     log.totals().for_each(|(name, total)| report.field(name, total));
 }
 
-impl Warden for Server {
-    fn log_in(&self, call: &Call, name: Option<&[u8]>, password: &[u8]) -> Outcome {
-        let access = &self.engine.access;
-        if name.is_none() && access.users().default_user().takes_any_password() {
-            return Err(Error::fixed(
-                "ERR AUTH <password> called without any password configured for the default \
-                 user. Are you sure your configuration is correct?",
-            ));
-        }
-        let (name, password) = (name.unwrap_or(DEFAULT_USER), PasswordHash::of(password));
-        if access.log_in(call.session, name, |user| user.accepts(password)) {
-            return Ok(());
-        }
-        let is_queued = matches!(call.blocking, Blocking::InTransaction);
-        let context = if is_queued { "multi" } else { "toplevel" };
-        let (object, user) = (call.args.at(0).into(), name.into());
-        let refusal = Refusal { reason: Reason::Password, context, object, user };
-        self.engine.record_refusal(call.session, refusal);
-        Err(Error::fixed("WRONGPASS invalid username-password pair or user is disabled."))
-    }
-
-    fn log_out(&self, session: &Session) {
-        self.log_in_by_default(session);
-    }
-
-    fn allows(&self, session: &Session, command: &Command, args: Args) -> bool {
-        self.engine.with_user(session, |user| user.denial(command, args)).flatten().is_none()
-    }
-
-    fn may_read_every_key(&self, call: &Call) -> bool {
-        let test = |user: &User| user.may_read_every_key(call.command, call.args);
-        self.engine.with_user(call.session, test).unwrap_or(true)
-    }
-
-    fn check_again(&self, call: &Call) -> Outcome {
-        let refusal = self.engine.access_refusal(call.session, call.command, call.args, Via::Retry);
-        refusal.map_or(Ok(()), Err)
-    }
-}
-
 impl Server {
-    /// Gives a new connection its user.
-    pub fn log_in_by_default(&self, session: &Session) {
-        self.engine.access.log_in_by_default(session);
-    }
-
-    /// Logs a TLS client in as the user that its certificate names, if there is one.
-    pub fn log_in_by_certificate(&self, session: &Session, name: &[u8]) {
-        if !self.engine.access.log_in(session, name, User::is_enabled) {
-            let (reason, object, user) = (Reason::Certificate, name.into(), name.into());
-            self.engine
-                .record_refusal(session, Refusal { reason, context: "toplevel", object, user });
-        }
-    }
-
-    /// Whether anyone may log in as `default` with no password, which protected mode forbids from afar.
-    pub fn is_open_to_all(&self) -> bool {
-        self.engine.access.users().default_user().takes_any_password()
-    }
-
     pub fn has_user(&self, name: &[u8]) -> bool {
         self.engine.access.users().get(name).is_some()
     }
@@ -317,6 +258,17 @@ impl Server {
         self.read_users(&config)
     }
 
+    fn edit_users<R>(&self, edit: impl FnOnce(&mut Users) -> R) -> R {
+        let was_open = self.engine.access.users().is_open();
+        let result = self.engine.access.edit_users(edit);
+        if was_open != self.engine.access.users().is_open() {
+            // A guest's limits apply as its next request is read, which is before it catches up.
+            let sessions: Vec<_> = lock(&self.clients).sessions().cloned().collect();
+            sessions.iter().for_each(|session| _ = self.engine.with_user(session, |_| ()));
+        }
+        result
+    }
+
     fn read_users(&self, config: &Config) -> anyhow::Result<()> {
         let loaded = Users::load(config)?;
         if !config.requirepass.is_empty() && loaded.is_open() {
@@ -325,7 +277,7 @@ impl Server {
                  needs no password"
             );
         }
-        self.engine.access.edit_users(|users| *users = loaded);
+        self.edit_users(|users| *users = loaded);
         Ok(())
     }
 }
