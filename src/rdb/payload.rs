@@ -46,6 +46,14 @@ impl<'a> Payload<'a> {
         Ok(Self { body, version })
     }
 
+    /// Its value in a payload that both Redis and Valkey take, if it is not one and there is one.
+    pub fn in_common_form(&self, value: View, compress: bool) -> Option<Vec<u8>> {
+        let is_common = |payload: &Vec<u8>| {
+            Payload::open(payload, false).is_ok_and(|it| it.version <= Version::COMMON)
+        };
+        (self.version > Version::COMMON).then(|| of_value(value, compress)).filter(is_common)
+    }
+
     /// The value, unless it is an empty collection.
     pub fn value(&self, decoder: &'a mut Decoder) -> Result<Option<Value<'a>>, Error> {
         let mut cursor = Cursor::new(self.body);

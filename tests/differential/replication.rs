@@ -105,6 +105,18 @@ fn valkey_to_skerry() {
 }
 
 #[test]
+fn a_key_restored_from_either_peer_reaches_the_other() {
+    let (primary, peers) = (Launch::skerry(2).start(), [redis().start(), valkey().start()]);
+    for (index, peer) in peers.iter().enumerate() {
+        let migrate = format!("MIGRATE 127.0.0.1 {} list{index} 0 10000", primary.port());
+        let other = &peers[1 - index];
+        other.follow(&primary);
+        peer.connect().run(["REPLICAOF NO ONE", &format!("RPUSH list{index} a b"), &migrate]);
+        assert_same(other, &primary, "after MIGRATE");
+    }
+}
+
+#[test]
 fn mistakes_get_redis_replies() {
     let lines = "REPLICAOF host port, REPLICAOF host 70000, REPLICAOF NO ONE, ROLE, REPLCONF, \
         REPLCONF x, REPLCONF x y, REPLCONF listening-port x, REPLCONF rdb-only 2, \

@@ -131,26 +131,33 @@ fn restore(call: &mut Call) -> Outcome {
         _ => Some(call.deadline(2, if options.absolute { TimeForm::PxAt } else { TimeForm::Px })?),
     };
     let mut decoder = decoder(call.config);
-    let value = open_payload(call.args.at(3))?.value(&mut decoder);
-    let value = value.map_err(refusal)?.ok_or(BAD_DATA)?;
+    let payload = open_payload(call.args.at(3))?;
+    let value = payload.value(&mut decoder).map_err(refusal)?.ok_or(BAD_DATA)?;
+    let common = || payload.in_common_form(value.view(), call.config.rdbcompression);
+    let common = call.keys.is_logging().then(common).flatten();
     let has_passed = deadline.is_some_and(|deadline| deadline <= call.keys.expiry_ms());
     let mut slot = call.keys.write(key);
     if !has_passed {
         slot.notify(Event::New);
         slot.receive(value, deadline, Event::Generic("restore"));
         slot.set_usage(options.usage());
-        if let Some(deadline) = deadline.filter(|_| !options.absolute) {
-            let args = call.args;
-            call.keys.log_with(|request: &mut Reply| {
-                request.array(args.len() + 1);
-                request.arguments(args.slice(0..2));
-                request.bulk_int(deadline);
-                request.arguments(args.from(3));
+        let (args, was_relative) = (call.args, deadline.is_some() && !options.absolute);
+        call.keys.log_with(|request: &mut Reply| {
+            request.array(args.len() + usize::from(was_relative));
+            request.arguments(args.slice(0..2));
+            request.bulk_int(deadline.unwrap_or(0));
+            match common {
+                Some(payload) => request.bulk_shared(&payload.into()),
+                None => request.arguments(args.slice(3..4)),
+            }
+            request.arguments(args.from(4));
+            if was_relative {
                 request.bulk("ABSTTL");
-            });
-        }
+            }
+        });
     } else if slot.delete() {
-        call.keys.log(&[b"DEL", key.bytes]);
+        let name = if call.config.lazyfree_lazy_server_del { "UNLINK" } else { "DEL" };
+        call.keys.log(&[name.as_bytes(), key.bytes]);
     }
     call.reply.ok();
     Ok(())
