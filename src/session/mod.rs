@@ -19,6 +19,8 @@ bitflags::bitflags! {
         /// Run no further command, and close without sending more.
         const KILLED = 1 << 1;
         const NO_TOUCH = 1 << 2;
+        /// Another client's invalidations are sent to it.
+        const REDIRECTED_TO = 1 << 3;
         /// It has a channel, a pattern or a shard channel.
         const SUBSCRIBED = 1 << 4;
         /// CLIENT TRACKING is on, and its options.
