@@ -130,6 +130,7 @@ pub fn tracking(call: &mut Call) -> Outcome {
         }
         session.set_flags(Mode::TRACKING_STATE - mode - Mode::CACHING, false);
         session.set_flags(mode, true);
+        redirect.iter().for_each(|target| target.set_flags(Mode::REDIRECTED_TO, true));
         session.edit_interests(|own| {
             own.redirect = redirect.as_ref().map_or(0, |target| target.id);
             own.prefixes.extend(prefixes.into_iter().map(<[u8]>::to_vec));

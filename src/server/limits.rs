@@ -27,7 +27,8 @@ const PEAK_PERIOD: Duration = Duration::from_secs(4);
 const LINKS: SessionFlags = SessionFlags::PRIMARY.union(SessionFlags::REPLICA);
 const NEVER_IDLE: SessionFlags = LINKS.union(SessionFlags::MONITOR).union(SessionFlags::SUBSCRIBED);
 /// Others' commands add to their output, so stopping their own does not bound it.
-const PUSHED_TO: SessionFlags = SessionFlags::MONITOR.union(SessionFlags::BROADCAST);
+const PUSHED_TO: SessionFlags =
+    SessionFlags::MONITOR.union(SessionFlags::BROADCAST).union(SessionFlags::REDIRECTED_TO);
 
 #[derive(Default)]
 pub struct Counters {

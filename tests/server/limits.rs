@@ -125,11 +125,16 @@ fn output_limits_apply_by_class() {
 
 #[test]
 fn a_client_that_is_pushed_to_and_never_reads_is_closed() {
-    for requests in [&["MONITOR"][..], &["HELLO 3", "CLIENT TRACKING ON BCAST"]] {
+    let tracking = "CLIENT TRACKING ON BCAST";
+    for (requests, is_target) in
+        [(&["MONITOR"][..], false), (&["HELLO 3", tracking], false), (&["HELLO 3"], true)]
+    {
         let server = Server::start(2);
         let (mut writer, mut listener) = (server.connect(), server.connect());
         writer.run(["CONFIG SET client-output-buffer-limit \"replica 1mb 0 0\""]);
+        let (mut tracker, id) = (server.connect(), listener.call("CLIENT ID").integer());
         listener.run(requests);
+        tracker.run(is_target.then(|| format!("{tracking} REDIRECT {id}")));
         let key = "k".repeat(100_000);
         wait_until("it is closed", || {
             writer.call_args(&["SET", &key, "v"]);
