@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use anyhow::ensure;
 
-use super::{Command, Via, table};
+use super::{Command, table};
 use crate::resp::{Args, Error};
 
 /// Commands that Redis has and Skerry lacks. Rules and renames may name them, so that files
@@ -51,6 +51,7 @@ fn find_in_full(
 }
 
 /// The command or subcommand that a client's `args` call, whatever its arity.
+#[inline]
 pub fn identify(args: Args) -> Option<&'static Command> {
     table::identify(args).ok().filter(|command| !is_hidden(command, args.at(0)))
 }
@@ -115,13 +116,10 @@ pub fn is_hidden(command: &Command, called: &[u8]) -> bool {
     new_name(command).is_some_and(|new| !is_call(new, called))
 }
 
-/// What a call by a hidden name gets.
-#[cold]
-pub fn refusal(args: Args, via: Via) -> Error {
-    match via {
-        Via::Script => Error::fixed("ERR Unknown Redis command called from script"),
-        _ => table::unknown_command(args),
-    }
+/// The error for a call by a hidden name, whatever else is wrong with it.
+pub fn hidden_refusal(args: Args) -> Option<Error> {
+    let called = args.at(0);
+    table::find(called).filter(|it| is_hidden(it, called)).map(|_| table::unknown_command(args))
 }
 
 #[test]

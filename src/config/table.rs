@@ -187,7 +187,7 @@ settings! {
     tracking_table_max_keys: usize = "1000000", COUNT;
 
     // TLS
-    tls_cluster: bool = "no", YesNo, needs("TLS");
+    tls_cluster: bool = "no", YesNo, needs("cluster mode");
     tls_port: u16 = "0", PORT;
     tls_replication: bool = "no", YesNo;
     tls_auth_clients: Choice = "yes", OneOf("no yes optional");

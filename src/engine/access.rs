@@ -100,8 +100,8 @@ impl Engine {
     #[inline(never)]
     fn judge(&self, session: &Session, command: &Command, args: Args, via: Via) -> Option<Error> {
         let denial = self.with_user(session, |user| user.denial(command, args))?;
-        if matches!(via, Via::Client | Via::Script) && names::is_hidden(command, args.at(0)) {
-            return Some(names::refusal(args, via));
+        if via == Via::Client && names::is_hidden(command, args.at(0)) {
+            return names::hidden_refusal(args);
         }
         let needs_login = via == Via::Client && !command.flags.contains(Flags::NO_AUTH);
         if needs_login && !session.login.is_authenticated() {

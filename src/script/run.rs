@@ -10,7 +10,7 @@ use super::interpreter::Program;
 use super::lua::{Lua, Raised};
 use super::running::{Kind, Overrun, Running};
 use super::{Flags, api};
-use crate::command::{self, Blocking, Call, Command, table};
+use crate::command::{self, Blocking, Call, Command, names};
 use crate::keyspace::Sinks;
 use crate::resp::{ArgStore, Args, Error, Protocol, Reply};
 use crate::session::{Session, SessionFlags};
@@ -182,15 +182,15 @@ impl<'r, 'c> Run<'r, 'c> {
 
     #[cold]
     fn count_refusal(&mut self, refusal: &Error) {
-        let command = table::identify(self.scratch.args.all()).ok();
+        let command = names::identify(self.scratch.args.all());
         self.caller.keys.meter.reject(command.map(|command| command.id), refusal);
     }
 
     #[inline]
     fn admit(&mut self) -> Result<&'static Command, Error> {
         let args = self.scratch.args.all();
-        let command = table::identify(args)
-            .map_err(|_| Error::fixed("ERR Unknown Redis command called from script"))?;
+        let command = names::identify(args)
+            .ok_or_else(|| Error::fixed("ERR Unknown Redis command called from script"))?;
         if !command.accepts(args.len()) {
             return Err(Error::fixed("ERR Wrong number of args calling Redis command from script"));
         }

@@ -187,6 +187,7 @@ fn a_renamed_command_is_known_by_its_new_name_alone() {
             ("FLUSHALL", unknown),
             (r#""""#, unknown),
             (r#"EVAL "return redis.call('DEL', 'a')" 0"#, r#"-"ERR Unknown Redis command ..."#),
+            (r#"EVAL "return redis.call('DEL')" 0"#, r#"-"ERR Unknown Redis command ..."#),
             ("COMMAND LIST FILTERBY PATTERN flush*", r#"["flushdb"]"#),
             ("MSET a 1 b 1", "+OK"),
             ("RPUSH list x", ":1"),
