@@ -4,7 +4,7 @@ use crate::command::{Call, Family, KeySpec, Outcome, Spec};
 use crate::keyspace::{Access, Event, Slot};
 use crate::resp::Error;
 use crate::text::words;
-use crate::value::hyperloglog::{self, Corrupt, Draft, Mark, Registers, Sketch};
+use crate::value::hyperloglog::{self, Corrupt, Draft, Mark, Sketch, Union};
 use crate::value::{Str, Value};
 
 const PFADD: Event = Event::String("pfadd");
@@ -63,31 +63,23 @@ fn store(slot: &mut Slot, draft: &Draft, event: Event, changes: usize) {
 fn pfadd(call: &mut Call) -> Outcome {
     let mut marks = call.args.from(2).iter().map(Mark::of);
     let mut slot = call.keys.write(call.key(1));
-    let changed = match sketch_in(slot.string()?)? {
-        Some(sketch) if sketch.is_dense() => {
-            // Most additions to a large sketch change nothing, and need no edit.
-            let first = marks.find(|&mark| sketch.is_raised_by(mark));
-            if let Some(first) = first {
-                let marks = [first].into_iter().chain(marks);
-                let add = |bytes: &mut [u8]| hyperloglog::add_to_dense(bytes, marks);
-                let changes = slot.edit_string_unannounced(0, add);
-                slot.changed(PFADD, changes);
-            }
-            first.is_some()
+    let sketch = sketch_in(slot.string()?)?;
+    // Most additions change nothing, and need no edit. The edit reports a corrupt sketch.
+    let first = sketch.and_then(|it| marks.find(|&mark| it.is_raised_by(mark) != Ok(false)));
+    let (is_change, marks) = (sketch.is_none() || first.is_some(), first.into_iter().chain(marks));
+    if is_change && sketch.is_some_and(Sketch::is_dense) {
+        let add = |bytes: &mut [u8]| hyperloglog::add_to_dense(bytes, marks);
+        let changes = slot.edit_string_unannounced(0, add);
+        slot.changed(PFADD, changes);
+    } else if is_change {
+        let (mut draft, mut changes) = (Draft::default(), usize::from(sketch.is_none()));
+        draft.load(sketch.unwrap_or(Sketch::EMPTY));
+        for mark in marks {
+            changes += usize::from(draft.add(mark, call.config.hll_sparse_max_bytes)?);
         }
-        sketch => {
-            let (mut draft, mut changes) = (Draft::default(), usize::from(sketch.is_none()));
-            draft.load(sketch.unwrap_or(Sketch::EMPTY));
-            for mark in marks {
-                changes += usize::from(draft.add(mark, call.config.hll_sparse_max_bytes)?);
-            }
-            if changes > 0 {
-                store(&mut slot, &draft, PFADD, changes);
-            }
-            changes > 0
-        }
-    };
-    call.reply.flag(changed);
+        store(&mut slot, &draft, PFADD, changes);
+    }
+    call.reply.flag(is_change);
     Ok(())
 }
 
@@ -95,9 +87,9 @@ fn pfcount(call: &mut Call) -> Outcome {
     let count = if call.args.len() == 2 {
         count_one(&mut call.keys.open(call.key(1), Access::Read))?
     } else {
-        let mut union = Registers::default();
+        let mut union = Union::default();
         gather(call, &mut union)?;
-        union.count()
+        union.sketch().count()?
     };
     call.reply.int(count);
     Ok(())
@@ -115,7 +107,7 @@ fn count_one(slot: &mut Slot) -> Result<i64, Error> {
 }
 
 /// Adds every argument's sketch to `union`, and returns whether any was dense.
-fn gather(call: &mut Call, union: &mut Registers) -> Result<bool, Error> {
+fn gather(call: &mut Call, union: &mut Union) -> Result<bool, Error> {
     let mut any_dense = false;
     for at in 1..call.args.len() {
         if let Some(sketch) = sketch_in(call.keys.read_string(call.key(at))?)? {
@@ -127,12 +119,18 @@ fn gather(call: &mut Call, union: &mut Registers) -> Result<bool, Error> {
 }
 
 fn pfmerge(call: &mut Call) -> Outcome {
-    let (mut union, mut draft) = (Registers::default(), Draft::default());
+    let mut union = Union::default();
     let any_dense = gather(call, &mut union)?;
     let mut slot = call.keys.write(call.key(1));
-    draft.load(sketch_in(slot.string()?)?.unwrap_or(Sketch::EMPTY));
-    draft.merge(&union, (!any_dense).then_some(call.config.hll_sparse_max_bytes))?;
-    store(&mut slot, &draft, PFADD, 1);
+    let target = sketch_in(slot.string()?)?.unwrap_or(Sketch::EMPTY);
+    if target.is_dense() {
+        slot.edit_string(0, PFADD, |bytes| union.overwrite(bytes));
+    } else {
+        let mut draft = Draft::default();
+        draft.load(target);
+        draft.merge(&union, (!any_dense).then_some(call.config.hll_sparse_max_bytes))?;
+        store(&mut slot, &draft, PFADD, 1);
+    }
     call.reply.ok();
     Ok(())
 }
@@ -157,9 +155,12 @@ fn pfdebug(call: &mut Call) -> Outcome {
     } else if is("TODENSE") {
         call.reply.flag(make_dense(&mut slot)?);
     } else if is("GETREG") {
-        let registers = Registers::of(sketch)?;
-        call.reply.array(registers.values().len());
-        registers.values().iter().for_each(|&value| call.reply.int(value.into()));
+        let mut union = Union::default();
+        union.include(sketch)?;
+        union.sketch().with_values(|values| {
+            call.reply.array(values.len());
+            values.iter().for_each(|&value| call.reply.int(value.into()));
+        });
         make_dense(&mut slot)?;
     } else {
         return Err(Error::quoting("ERR Unknown PFDEBUG subcommand '", call.args.at(1), "'"));

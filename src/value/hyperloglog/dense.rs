@@ -2,74 +2,98 @@
 
 use multiversion::multiversion;
 
-use super::{Mark, REGISTERS};
+use super::{HEADER_LEN, Mark, REGISTERS};
 
 pub const LEN: usize = REGISTERS / 4 * 3;
 
-/// Vector loops take this many groups at a time. The fixed size lets the compiler regroup their
-/// bytes with one shuffle.
-const GROUPS: usize = 16;
+/// Eight registers fill three 16-bit lanes, and vector loops take sixteen times that.
+const LANES: usize = 48;
 
-/// Spreads a group's four registers to a byte each.
-#[inline(always)]
-fn spread(group: u32) -> u32 {
-    group & 0x3f | group << 2 & 0x3f00 | group << 4 & 0x3f_0000 | group << 6 & 0x3f00_0000
+/// Selects one register in each lane, given their first bits in three lanes.
+const fn masks(first_bits: [Option<u32>; 3]) -> [u16; LANES] {
+    let (mut masks, mut lane) = ([0; LANES], 0);
+    while lane < LANES {
+        if let Some(bit) = first_bits[lane % 3] {
+            masks[lane] = 63 << bit;
+        }
+        lane += 1;
+    }
+    masks
 }
 
-#[inline(always)]
-fn squeeze(values: u32) -> u32 {
-    values & 0x3f | values >> 2 & 0xfc0 | values >> 4 & 0x3_f000 | values >> 6 & 0xfc_0000
-}
+/// Six registers of the eight lie within a lane.
+const WITHIN: [[u16; LANES]; 2] =
+    [masks([Some(0), Some(2), Some(4)]), masks([Some(6), Some(8), Some(10)])];
+/// The other two lie within lanes that start a byte earlier.
+const ACROSS: [[u16; LANES]; 1] = [masks([None, Some(4), Some(6)])];
 
-/// The first byte of a register's group, and the register's first bit in the group.
+/// The first of two bytes that hold a register, and the register's first bit in them.
 #[inline]
 fn locate(index: usize) -> (usize, usize) {
-    (index / 4 * 3, index % 4 * 6)
+    let at = (index * 6 / 8).min(LEN - 2);
+    (at, index * 6 - at * 8)
 }
 
 #[inline]
 pub fn get(body: &[u8], index: usize) -> u8 {
     let (at, shift) = locate(index);
-    (u32::from_le_bytes([body[at], body[at + 1], body[at + 2], 0]) >> shift) as u8 & 63
+    (u16::from_le_bytes([body[at], body[at + 1]]) >> shift) as u8 & 63
 }
 
 /// Returns whether the register was lower.
 #[inline]
 pub fn raise(body: &mut [u8], mark: Mark) -> bool {
-    let (old, (at, shift)) = (get(body, mark.index), locate(mark.index));
-    let flips = u32::from(old ^ old.max(mark.value)) << shift;
-    body[at..at + 3].iter_mut().zip(flips.to_le_bytes()).for_each(|(byte, flips)| *byte ^= flips);
-    flips != 0
+    let (at, shift) = locate(mark.index);
+    let rise = u16::from(mark.value.saturating_sub(get(body, mark.index))) << shift;
+    let raised = u16::from_le_bytes([body[at], body[at + 1]]) + rise;
+    body[at..at + 2].copy_from_slice(&raised.to_le_bytes());
+    rise != 0
 }
 
-/// Raises each of `registers` to its value in `body`.
+/// Raises each register of one whole sketch to its value in another, without unpacking either.
 #[multiversion(targets = "simd")]
-pub fn include(registers: &mut [u8; REGISTERS], body: &[u8]) {
-    let blocks = registers.as_chunks_mut::<{ GROUPS * 4 }>().0;
-    for (registers, packed) in blocks.iter_mut().zip(body.as_chunks::<{ GROUPS * 3 }>().0) {
-        let mut values = [[0; 4]; GROUPS];
-        for (at, byte) in values.as_flattened_mut().iter_mut().enumerate() {
-            *byte = packed[at / 4 * 3 + (at % 4).min(2)];
-        }
-        for group in &mut values {
-            *group = spread(u32::from_le_bytes(*group)).to_le_bytes();
-        }
-        for (register, value) in registers.iter_mut().zip(values.as_flattened()) {
-            *register = (*register).max(*value);
+pub fn merge(target: &mut [u8], source: &[u8]) {
+    raise_lanes(&mut target[HEADER_LEN..], &source[HEADER_LEN..], &WITHIN);
+    raise_lanes(&mut target[HEADER_LEN - 1..], &source[HEADER_LEN - 1..], &ACROSS);
+}
+
+#[inline(always)]
+fn raise_lanes<const N: usize>(target: &mut [u8], source: &[u8], masks: &[[u16; LANES]; N]) {
+    let targets = target.as_chunks_mut::<2>().0.as_chunks_mut::<LANES>().0;
+    for (target, source) in targets.iter_mut().zip(source.as_chunks().0.as_chunks::<LANES>().0) {
+        for lane in 0..LANES {
+            let (old, other) = (u16::from_le_bytes(target[lane]), u16::from_le_bytes(source[lane]));
+            let mut new = old;
+            for masks in masks {
+                new += (other & masks[lane]).saturating_sub(old & masks[lane]);
+            }
+            target[lane] = new.to_le_bytes();
         }
     }
 }
 
+/// Gives each register of a whole sketch a byte.
 #[multiversion(targets = "simd")]
-pub fn pack(body: &mut [u8], registers: &[u8; REGISTERS]) {
-    let blocks = registers.as_chunks::<4>().0.as_chunks::<GROUPS>().0;
-    for (packed, values) in body.as_chunks_mut::<{ GROUPS * 3 }>().0.iter_mut().zip(blocks) {
-        let mut groups = *values;
-        for group in &mut groups {
-            *group = squeeze(u32::from_le_bytes(*group)).to_le_bytes();
+pub fn unpack(sketch: &[u8], values: &mut [u8; REGISTERS]) {
+    // Each word is read from two bytes before its eight registers, so that the last stays in bounds.
+    let bytes = &sketch[HEADER_LEN - 2..][..LEN + 2];
+    let mut words = [0; 64];
+    let blocks = values.as_chunks_mut::<8>().0.as_chunks_mut::<64>().0;
+    for (block, values) in blocks.iter_mut().enumerate() {
+        let bytes = &bytes[block * 64 * 6..][..64 * 6 + 2];
+        for (at, word) in words.iter_mut().enumerate() {
+            *word = u64::from_le_bytes(*bytes[at * 6..].first_chunk().expect("it is in the block"));
         }
-        for (at, byte) in packed.iter_mut().enumerate() {
-            *byte = groups[at / 3][at % 3];
+        for at in 0..64 {
+            values[at] = spread(words[at] >> 16).to_le_bytes();
         }
     }
+}
+
+/// Spreads eight registers to a byte each, halving them three times.
+#[inline(always)]
+fn spread(eight: u64) -> u64 {
+    let fours = eight & 0xff_ffff | eight << 8 & 0xff_ffff << 32;
+    let twos = fours & 0xfff_0000_0fff | fours << 4 & 0xfff_0000_0fff << 16;
+    twos & 0x3f_003f_003f_003f | twos << 2 & 0x3f00_3f00_3f00_3f00
 }

@@ -11,6 +11,11 @@ use super::hash::MAX_VALUE;
 /// The weight of a register that is zero. Each step up halves it, to nothing at `MAX_VALUE`.
 const FULL_WEIGHT: u64 = 1 << (MAX_VALUE - 1);
 
+/// The weights of a block with no value above `LOW` add up in 32 bits, so in twice the vector lanes.
+/// Nearly all blocks are such until a sketch has seen tens of millions of elements.
+const BLOCK: usize = 512;
+const LOW: u8 = 22;
+
 /// All that the estimator needs of the registers. Unlike the paper's histogram, it vectorises.
 #[derive(Default)]
 pub struct Tally {
@@ -29,6 +34,18 @@ impl Tally {
         self.weight = self.weight.wrapping_add((FULL_WEIGHT >> value).wrapping_mul(registers));
     }
 
+    /// Adds `registers`, which are empty but for these runs, of under 256 registers in all.
+    #[inline(always)]
+    pub fn add_runs<const N: usize>(&mut self, values: &[u8; N], lens: &[u8; N], registers: usize) {
+        let (mut filled, mut weight) = (0, 0);
+        for at in 0..N {
+            filled += lens[at];
+            weight += (u64::from(lens[at]) * FULL_WEIGHT) >> values[at];
+        }
+        self.weight = self.weight.wrapping_add(weight);
+        self.add(0, registers - usize::from(filled));
+    }
+
     pub fn estimate(&self) -> i64 {
         let all = REGISTERS as f64;
         let between = self.weight.wrapping_sub(self.empty.wrapping_mul(FULL_WEIGHT)) as f64;
@@ -42,15 +59,30 @@ impl Tally {
 
 #[multiversion(targets = "simd")]
 pub fn tally(registers: &[u8; REGISTERS]) -> Tally {
-    let (mut empty, mut saturated, mut weight) = (0u16, 0u16, 0u64);
-    for &value in registers {
-        empty = empty.wrapping_add(u16::from(value == 0));
-        saturated = saturated.wrapping_add(u16::from(value == MAX_VALUE));
+    let mut tally = Tally::default();
+    for block in registers.as_chunks::<BLOCK>().0 {
+        let (mut empty, mut most) = (0, 0);
+        for &value in block {
+            (empty, most) = (empty + u16::from(value == 0), value.max(most));
+        }
+        tally.empty += u64::from(empty);
+        if most <= LOW {
+            let mut weight = 0u32;
+            for values in block.as_chunks().0 {
+                let values = u32::from_ne_bytes(*values);
+                for at in 0..4 {
+                    weight += 1 << LOW >> (values >> (8 * at) & 31);
+                }
+            }
+            tally.weight = tally.weight.wrapping_add(u64::from(weight) * (FULL_WEIGHT >> LOW));
+            continue;
+        }
+        for &value in block {
+            tally.saturated += u64::from(value == MAX_VALUE);
+            tally.weight = tally.weight.wrapping_add(FULL_WEIGHT >> (value & 63));
+        }
     }
-    for &value in registers {
-        weight = weight.wrapping_add(FULL_WEIGHT >> (value & 63));
-    }
-    Tally { empty: empty.into(), saturated: saturated.into(), weight }
+    tally
 }
 
 /// Corrects for the share of registers that are empty.

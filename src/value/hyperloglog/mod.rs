@@ -14,7 +14,6 @@ mod tests;
 
 use smallvec::SmallVec;
 
-use estimate::Tally;
 pub use hash::Mark;
 pub use self_test::self_test;
 use sparse::{Cursor, Raised};
@@ -64,18 +63,28 @@ impl<'a> Sketch<'a> {
     }
 
     pub fn count(self) -> Result<i64, Corrupt> {
-        let mut tally = Tally::default();
         if self.is_dense() {
-            return Ok(Registers::of(self)?.count());
+            return Ok(self.with_values(estimate::tally).estimate());
         }
-        sparse::visit(self.body(), |value, registers| tally.add(value, registers.len()))?;
-        Ok(tally.estimate())
+        Ok(sparse::tally(self.0)?.estimate())
     }
 
-    /// Whether adding `mark` would change the sketch, which must be dense.
+    /// Shows `read` a byte for each register of the sketch, which must be dense.
     #[inline]
-    pub fn is_raised_by(self, mark: Mark) -> bool {
-        dense::get(self.body(), mark.index) < mark.value
+    pub fn with_values<R>(self, read: impl FnOnce(&[u8; REGISTERS]) -> R) -> R {
+        let mut values = [0; REGISTERS];
+        dense::unpack(self.0, &mut values);
+        read(&values)
+    }
+
+    /// Whether adding `mark` would change the sketch.
+    #[inline]
+    pub fn is_raised_by(self, mark: Mark) -> Result<bool, Corrupt> {
+        let value = match self.is_dense() {
+            true => dense::get(self.body(), mark.index),
+            false => sparse::get(self.0, mark.index)?,
+        };
+        Ok(value < mark.value)
     }
 
     /// A sparse sketch's runs, in the notation of PFDEBUG DECODE.
@@ -99,47 +108,54 @@ fn mark_stale(bytes: &mut [u8]) {
     bytes[HEADER_LEN - 1] |= 0x80;
 }
 
-/// The union of any number of sketches, with a byte for each register.
-pub struct Registers([u8; REGISTERS]);
+/// The union of any number of sketches, as a dense sketch.
+pub struct Union {
+    bytes: [u8; HEADER_LEN + dense::LEN],
+    is_blank: bool,
+}
 
-impl Default for Registers {
+impl Default for Union {
+    #[inline]
     fn default() -> Self {
-        Self([0; REGISTERS])
+        Self { bytes: [0; HEADER_LEN + dense::LEN], is_blank: true }
     }
 }
 
-impl Registers {
-    #[inline]
-    pub fn of(sketch: Sketch) -> Result<Self, Corrupt> {
-        let mut registers = Self::default();
-        registers.include(sketch)?;
-        Ok(registers)
-    }
-
+impl Union {
     pub fn include(&mut self, sketch: Sketch) -> Result<(), Corrupt> {
-        if sketch.is_dense() {
-            dense::include(&mut self.0, sketch.body());
-            return Ok(());
+        let was_blank = std::mem::take(&mut self.is_blank);
+        let body = &mut self.bytes[HEADER_LEN..];
+        if !sketch.is_dense() {
+            return sparse::visit(sketch.0, Cursor::START, |value, registers| {
+                if value > 0 {
+                    registers.for_each(|index| _ = dense::raise(body, Mark { index, value }));
+                }
+            });
+        } else if was_blank {
+            body.copy_from_slice(sketch.body());
+        } else {
+            dense::merge(&mut self.bytes, sketch.0);
         }
-        sparse::visit(sketch.body(), |value, registers| {
-            if value > 0 {
-                self.0[registers].iter_mut().for_each(|old| *old = value.max(*old));
-            }
-        })
+        Ok(())
     }
 
-    pub fn count(&self) -> i64 {
-        estimate::tally(&self.0).estimate()
+    /// Its header is all zeros.
+    pub fn sketch(&self) -> Sketch<'_> {
+        Sketch(&self.bytes)
     }
 
-    pub fn values(&self) -> &[u8] {
-        &self.0
+    /// Gives the dense sketch in `bytes` the union's values.
+    pub fn overwrite(&self, bytes: &mut [u8]) {
+        mark_stale(bytes);
+        bytes[HEADER_LEN..].copy_from_slice(self.sketch().body());
     }
+}
 
-    fn marks(&self) -> impl Iterator<Item = Mark> {
-        let marks = self.0.iter().enumerate().map(|(index, &value)| Mark { index, value });
-        marks.filter(|mark| mark.value > 0)
-    }
+/// The marks that would give registers these values.
+fn marks(values: &[u8; REGISTERS]) -> impl Iterator<Item = Mark> {
+    let words = values.as_chunks::<8>().0.iter().enumerate().filter(|(_, word)| **word != [0; 8]);
+    let indexes = words.flat_map(|(at, _)| at * 8..at * 8 + 8);
+    indexes.map(|index| Mark { index, value: values[index] }).filter(|mark| mark.value > 0)
 }
 
 type Buffer = SmallVec<[u8; 3072]>;
@@ -186,26 +202,29 @@ impl Draft {
     }
 
     pub fn make_dense(&mut self) -> Result<(), Corrupt> {
-        self.pack(&Registers::of(self.sketch())?);
+        let mut union = Union::default();
+        union.include(self.sketch())?;
+        self.replace_body(&union);
         Ok(())
     }
 
-    fn pack(&mut self, registers: &Registers) {
+    fn replace_body(&mut self, union: &Union) {
         self.0.truncate(HEADER_LEN);
         self.0.reserve_exact(dense::LEN);
-        self.0.extend_from_slice(&[0; dense::LEN]);
+        self.0.extend_from_slice(union.sketch().body());
         self.0[FORMAT_AT] = DENSE;
-        dense::pack(&mut self.0[HEADER_LEN..], &registers.0);
     }
 
     /// Takes the values of a union that includes this sketch. With no limit, it turns dense.
-    pub fn merge(&mut self, union: &Registers, sparse_limit: Option<usize>) -> Result<(), Corrupt> {
+    pub fn merge(&mut self, union: &Union, sparse_limit: Option<usize>) -> Result<(), Corrupt> {
         mark_stale(&mut self.0);
         let Some(limit) = sparse_limit else {
-            self.pack(union);
+            self.replace_body(union);
             return Ok(());
         };
         let mut cursor = Cursor::START;
-        union.marks().try_for_each(|mark| self.raise(&mut cursor, mark, limit).map(drop))
+        union.sketch().with_values(|values| {
+            marks(values).try_for_each(|mark| self.raise(&mut cursor, mark, limit).map(drop))
+        })
     }
 }

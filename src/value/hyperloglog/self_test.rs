@@ -1,13 +1,13 @@
 //! PFSELFTEST, which checks the vector code that this processor was given.
 
-use super::{Draft, Mark, REGISTERS, Registers, Sketch, dense};
+use super::{Draft, HEADER_LEN, Mark, REGISTERS, Sketch, Union, dense, marks};
 
 const ELEMENTS: i64 = 100_000;
 const SPARSE_LIMIT: usize = 3000;
 
 /// Returns what failed.
 pub fn self_test() -> Result<(), &'static str> {
-    registers_survive_packing().then_some(()).ok_or("Register error")?;
+    registers_survive_merging().then_some(()).ok_or("Register error")?;
     let (mut sparse, mut dense) = (Draft::default(), Draft::default());
     sparse.load(Sketch::EMPTY);
     dense.load(Sketch::EMPTY);
@@ -23,12 +23,16 @@ pub fn self_test() -> Result<(), &'static str> {
     Ok(())
 }
 
-fn registers_survive_packing() -> bool {
-    let registers = Registers(std::array::from_fn(|_| fastrand::u8(..64)));
-    let (mut body, mut unpacked) = ([0; dense::LEN], Registers::default());
-    dense::pack(&mut body, &registers.0);
-    dense::include(&mut unpacked.0, &body);
-    unpacked.0 == registers.0 && (0..REGISTERS).all(|at| dense::get(&body, at) == registers.0[at])
+fn registers_survive_merging() -> bool {
+    let (mut union, mut expected) = (Union::default(), [0; REGISTERS]);
+    (0..3).all(|_| {
+        let mut source = Union::default();
+        for mark in marks(&std::array::from_fn(|_| fastrand::u8(..64))) {
+            dense::raise(&mut source.bytes[HEADER_LEN..], mark);
+            expected[mark.index] = expected[mark.index].max(mark.value);
+        }
+        union.include(source.sketch()).is_ok() && union.sketch().with_values(|it| *it == expected)
+    })
 }
 
 fn check_counts(sparse: Sketch, dense: Sketch, actual: i64) -> Result<(), &'static str> {

@@ -6,11 +6,13 @@
 //! | `01llllll llllllll` | up to 16,384 zeros                      |
 //! | `1vvvvvll`          | up to 4 registers with a value up to 32 |
 
-use std::iter;
 use std::ops::Range;
+use std::{iter, mem};
 
+use multiversion::multiversion;
 use smallvec::SmallVec;
 
+use super::estimate::Tally;
 use super::{Buffer, Corrupt, HEADER_LEN, Mark, REGISTERS};
 
 const LONG_ZEROS: u8 = 0x40;
@@ -39,8 +41,7 @@ impl Run {
             let len = usize::from(u16::from_be_bytes([code - LONG_ZEROS, low])) + 1;
             return Some(Self { value: 0, len, size: 2 });
         }
-        let value = ((code >> 2 & 31) + 1) * (code >> 7);
-        Some(Self { value, len: short_len(code).into(), size: 1 })
+        Some(Self { value: short_value(code), len: short_len(code).into(), size: 1 })
     }
 }
 
@@ -52,6 +53,11 @@ fn is_long(code: u8) -> bool {
 #[inline(always)]
 fn short_len(code: u8) -> u8 {
     (code & if code < VALUES { 63 } else { 3 }) + 1
+}
+
+#[inline(always)]
+fn short_value(code: u8) -> u8 {
+    ((code >> 2 & 31) + 1) * (code >> 7)
 }
 
 fn values_code(value: u8, len: usize) -> u8 {
@@ -73,11 +79,15 @@ fn runs(body: &[u8]) -> impl Iterator<Item = Run> {
     iter::from_fn(move || Run::read(body, at).inspect(|run| at += run.size))
 }
 
-/// Shows `each` every run's value and registers.
+/// Shows `each` the value and registers of every run from `from` on.
 #[inline]
-pub fn visit(body: &[u8], mut each: impl FnMut(u8, Range<usize>)) -> Result<(), Corrupt> {
-    let mut first = 0;
-    for run in runs(body) {
+pub fn visit(
+    sketch: &[u8],
+    from: Cursor,
+    mut each: impl FnMut(u8, Range<usize>),
+) -> Result<(), Corrupt> {
+    let mut first = from.register;
+    for run in runs(&sketch[from.at..]) {
         let end = first + run.len;
         if end > REGISTERS {
             return Err(Corrupt);
@@ -86,6 +96,21 @@ pub fn visit(body: &[u8], mut each: impl FnMut(u8, Range<usize>)) -> Result<(), 
         first = end;
     }
     if first == REGISTERS { Ok(()) } else { Err(Corrupt) }
+}
+
+#[multiversion(targets = "simd")]
+pub fn tally(sketch: &[u8]) -> Result<Tally, Corrupt> {
+    let (mut tally, mut cursor) = (Tally::default(), Cursor::START);
+    while let Some(block) = Block::read(sketch, cursor).filter(|it| it.end.register <= REGISTERS) {
+        tally.add_runs(&block.values, &block.repeats, block.end.register - cursor.register);
+        cursor = block.end;
+    }
+    visit(sketch, cursor, |value, registers| tally.add(value, registers.len()))?;
+    Ok(tally)
+}
+
+pub fn get(sketch: &[u8], index: usize) -> Result<u8, Corrupt> {
+    Ok(Cursor::START.seek(sketch, index)?.1.value)
 }
 
 pub fn describe(body: &[u8]) -> String {
@@ -107,39 +132,84 @@ pub struct Cursor {
 impl Cursor {
     pub const START: Self = Self { at: HEADER_LEN, register: 0 };
 
-    /// Passes whole blocks of one-byte runs with vector sums, staying two runs short of `index`.
-    #[inline]
-    fn skip_blocks(&mut self, bytes: &[u8], index: usize) {
-        const BLOCK: usize = 16;
-        const MARGIN: usize = 2 * MAX_SHORT_ZEROS;
-        while let Some(block) = bytes.get(self.at..).and_then(<[u8]>::first_chunk::<BLOCK>) {
-            let has_long = block.iter().fold(false, |any, &code| any | is_long(code));
-            let len = block.iter().map(|&code| u32::from(short_len(code))).sum::<u32>() as usize;
-            let next_is_short =
-                |ahead| bytes.get(self.at + BLOCK + ahead).is_some_and(|&code| !is_long(code));
-            if has_long || self.register + len + MARGIN > index || !(0..2).all(next_is_short) {
-                return;
-            }
-            *self = Self { at: self.at + BLOCK, register: self.register + len };
-        }
+    #[inline(always)]
+    fn after(self, run: Run) -> Self {
+        Self { at: self.at + run.size, register: self.register + run.len }
     }
 
     /// Finds the run that holds `index`. Returns it with its own cursor, after the cursors of the
     /// two runs before it; at the start of the search, those are the starting cursor again.
     #[inline]
-    fn seek(mut self, bytes: &[u8], index: usize) -> Result<([Self; 3], Run), Corrupt> {
-        let mut trail = [self; 2];
+    fn seek(self, sketch: &[u8], index: usize) -> Result<([Self; 3], Run), Corrupt> {
+        let mut trail = [skip_blocks(sketch, self, index); 3];
         loop {
-            self.skip_blocks(bytes, index);
-            for _ in 0..8 {
-                let run = Run::read(bytes, self.at).ok_or(Corrupt)?;
-                if index < self.register + run.len {
-                    return Ok(([trail[0], trail[1], self], run));
-                }
-                trail = [trail[1], self];
-                self = Self { at: self.at + run.size, register: self.register + run.len };
+            let run = Run::read(sketch, trail[2].at).ok_or(Corrupt)?;
+            let next = trail[2].after(run);
+            if index < next.register {
+                return Ok((trail, run));
             }
+            trail = [trail[1], trail[2], next];
         }
+    }
+}
+
+/// Passes whole blocks, staying at least two runs short of the one that holds `index`.
+#[multiversion(targets = "simd")]
+fn skip_blocks(sketch: &[u8], mut cursor: Cursor, index: usize) -> Cursor {
+    let mut behind = cursor;
+    while let Some(block) = Block::read(sketch, cursor).filter(|it| it.end.register <= index) {
+        behind = mem::replace(&mut cursor, block.end);
+    }
+    let ahead = runs(&sketch[cursor.at..]).take(2).fold(cursor, Cursor::after);
+    if ahead.register <= index { cursor } else { behind }
+}
+
+const BLOCK: usize = 32;
+/// A block adds up its long runs' first bytes in one byte. Only a short sketch has longer runs.
+const MAX_HIGH: u8 = u8::MAX / (BLOCK / 2) as u8;
+
+/// Runs that are read together, a byte to a vector lane.
+///
+/// The second byte of a long run can look like any code. Unless three bytes in a row look like the
+/// start of one, which only a forged sketch has, the two bytes before each tell which it is.
+struct Block {
+    /// How many registers each byte gives a value to, and where that is any, the value.
+    repeats: [u8; BLOCK],
+    values: [u8; BLOCK],
+    end: Cursor,
+}
+
+impl Block {
+    #[inline(always)]
+    fn read(sketch: &[u8], start: Cursor) -> Option<Self> {
+        let bytes: &[u8; BLOCK + 2] = sketch.get(start.at - 2..)?.first_chunk()?;
+        let is_second = |at: usize| !is_long(bytes[at]) & is_long(bytes[at + 1]);
+        let (mut repeats, mut values, mut low) = ([0; BLOCK], [0; BLOCK], [0; BLOCK]);
+        let (mut is_unclear, mut high) = (false, 0u8);
+        for at in 0..BLOCK {
+            let (earlier, before, code) = (bytes[at], bytes[at + 1], bytes[at + 2]);
+            is_unclear |= is_long(earlier) & is_long(before) & is_long(code);
+            // A long run counts at its second byte, with the first adding the one.
+            let own = if is_long(code) { 1 } else { short_len(code) };
+            low[at] = if is_second(at) { code } else { own };
+            let own_high = if is_second(at) { before & 63 } else { 0 };
+            high = high.wrapping_add(own_high);
+            is_unclear |= own_high > MAX_HIGH;
+            repeats[at] = if is_second(at) | (code < VALUES) { 0 } else { own };
+            values[at] = short_value(code | VALUES);
+        }
+        // The header can look like the start of a run too.
+        if is_unclear | is_second(0) {
+            return None;
+        }
+        let mut len = usize::from(high) << 8;
+        for &low in &low {
+            len += usize::from(low);
+        }
+        // A long run that the block's end cuts in two is left to the next.
+        let cut = usize::from(is_second(BLOCK));
+        let register = start.register + len - cut;
+        Some(Self { repeats, values, end: Cursor { at: start.at + BLOCK - cut, register } })
     }
 }
 
