@@ -15,6 +15,9 @@ use multiversion::multiversion;
 pub use combine::Operator;
 pub use field::{Field, Overflow};
 
+/// The words in a 256-bit vector.
+const LANES: usize = 4;
+
 /// Bits past the end are zero.
 #[inline]
 pub fn get(bytes: &[u8], bit: usize) -> bool {
@@ -49,10 +52,42 @@ pub fn count(bytes: &[u8], bits: Range<usize>) -> usize {
     head.chain(tail).filter(|&bit| get(bytes, bit)).count() + count_ones(&bytes[whole])
 }
 
+/// Adds three bits in each position, and gives the carries and the sums.
+#[inline(always)]
+fn add_bits(a: u64, b: u64, c: u64) -> (u64, u64) {
+    (a & b | (a ^ b) & c, a ^ b ^ c)
+}
+
+/// Harley and Seal's method: rows of words are added bit by bit, and only what carries out of eight
+/// rows is counted.
+#[inline(always)]
+fn count_blocks(blocks: &[[[[u8; 8]; LANES]; 8]]) -> u64 {
+    let [mut ones, mut twos, mut fours, mut eights] = [[0; LANES]; 4];
+    for rows in blocks {
+        for lane in 0..LANES {
+            let mut add_four = |first: usize| {
+                let word = |row: usize| u64::from_ne_bytes(rows[first + row][lane]);
+                let (left, right, carry);
+                (left, ones[lane]) = add_bits(word(0), word(1), ones[lane]);
+                (right, ones[lane]) = add_bits(word(2), word(3), ones[lane]);
+                (carry, twos[lane]) = add_bits(left, right, twos[lane]);
+                carry
+            };
+            let carry;
+            (carry, fours[lane]) = add_bits(add_four(0), add_four(4), fours[lane]);
+            eights[lane] += u64::from(carry.count_ones());
+        }
+    }
+    let count =
+        |words: [u64; LANES]| words.iter().map(|it| u64::from(it.count_ones())).sum::<u64>();
+    8 * eights.iter().sum::<u64>() + 4 * count(fours) + 2 * count(twos) + count(ones)
+}
+
 #[multiversion(targets = "simd")]
 fn count_ones(bytes: &[u8]) -> usize {
-    let (words, rest) = bytes.as_chunks();
-    let mut ones = 0;
+    let blocks = bytes.as_chunks().0.as_chunks().0.as_chunks().0;
+    let (words, rest) = bytes[size_of_val(blocks)..].as_chunks();
+    let mut ones = count_blocks(blocks) as usize;
     for word in words {
         ones += u64::from_ne_bytes(*word).count_ones() as usize;
     }

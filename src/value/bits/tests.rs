@@ -14,7 +14,7 @@ fn bitmap(rng: &mut Rng, most: usize) -> Vec<u8> {
 fn counts_and_searches_match_a_walk_over_the_bits() {
     let mut rng = Rng::with_seed(1);
     for _ in 0..1000 {
-        let most = rng.choice([4, 600]).unwrap();
+        let most = rng.choice([4, 1200]).unwrap();
         let bytes = bitmap(&mut rng, most);
         let start = rng.usize(..=bytes.len() * 8);
         let bits = start..rng.usize(start..=bytes.len() * 8);
