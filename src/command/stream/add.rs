@@ -198,6 +198,10 @@ pub fn xadd(call: &mut Call) -> Outcome {
     if options.id == NewId::Exactly(Id::MIN) {
         return Err(Error::fixed("ERR The ID specified in XADD must be greater than 0-0"));
     }
+    let size = fields.iter().map(<[u8]>::len).sum();
+    if size > Entries::MAX_BYTES {
+        return Err(Error::fixed("ERR Elements are too large to be stored"));
+    }
     let (key, now_ms, is_replaying) = (call.key(1), call.keys.now_ms(), call.keys.is_replaying());
     let slot = call.keys.write(key);
     let is_new = !slot.exists();
@@ -223,10 +227,6 @@ pub fn xadd(call: &mut Call) -> Outcome {
         }
     }
     let id = options.id.after(stream.entries.last_id, now_ms)?;
-    let size = fields.iter().map(<[u8]>::len).sum();
-    if size > Entries::MAX_BYTES {
-        return Err(Error::fixed("ERR Elements are too large to be stored"));
-    }
     let (entries, bytes) = (call.config.stream_node_max_entries, call.config.stream_node_max_bytes);
     stream.entries.push(id, fields.pairs(), size, Limits { entries, bytes });
     stream.changed(Event::Stream("xadd"), 1);

@@ -59,7 +59,7 @@ impl<'a> Claim<'a> {
         } else {
             reply.entry(entry)
         }
-        self.open.log_claim(&self.consumer, &[id], rules.delivered_ms, deliveries);
+        self.open.log_claim(&self.consumer, id, rules.delivered_ms, deliveries);
         self.claimed += 1;
     }
 
@@ -67,6 +67,7 @@ impl<'a> Claim<'a> {
     fn finish(&mut self, mark: usize, reply: &mut Reply) {
         reply.insert_at(mark, |reply| reply.array(self.claimed));
         self.open.stream.changed_quietly(self.claimed);
+        self.open.log_new_consumer();
         note_acknowledged(&mut self.open.stream, self.open.name, &self.gone);
     }
 }

@@ -69,7 +69,7 @@ impl Reader<'_> {
             group.mark_active(&self.consumer, Some(self.now_ms));
         }
         if has_new_pending {
-            self.open.log_claim(&self.consumer, &ids, self.now_ms, 1);
+            ids.iter().for_each(|&id| self.open.log_claim(&self.consumer, id, self.now_ms, 1));
         }
         if !ids.is_empty() {
             self.open.log_progress();
@@ -91,7 +91,7 @@ impl Reader<'_> {
         }
         for &(id, deliveries) in &claimed {
             self.open.parts().1.assign(id, Some(&self.consumer), self.now_ms, deliveries);
-            self.open.log_claim(&self.consumer, &[id], self.now_ms, deliveries);
+            self.open.log_claim(&self.consumer, id, self.now_ms, deliveries);
         }
         claimed.len()
     }

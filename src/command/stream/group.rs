@@ -102,6 +102,7 @@ pub fn createconsumer(call: &mut Call) -> Outcome {
     let is_new = !open.group().consumers().contains_key(consumer);
     if is_new {
         open.visit(consumer, now_ms);
+        open.log_new_consumer();
     }
     call.reply.flag(is_new);
     Ok(())

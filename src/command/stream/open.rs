@@ -29,12 +29,15 @@ pub fn no_group(key: &[u8], group: &[u8]) -> Error {
 pub struct OpenGroup<'a> {
     pub stream: Edit<'a, Stream>,
     pub name: &'a [u8],
+    /// A consumer that was created, and that nothing in the log creates yet.
+    unlogged: Option<Name>,
 }
 
 impl<'a> OpenGroup<'a> {
     #[inline]
     pub fn of(stream: Option<Edit<'a, Stream>>, name: &'a [u8]) -> Option<Self> {
-        stream.filter(|it| it.groups.contains_key(name)).map(|stream| Self { stream, name })
+        let stream = stream.filter(|it| it.groups.contains_key(name))?;
+        Some(Self { stream, name, unlogged: None })
     }
 
     #[inline]
@@ -54,28 +57,37 @@ impl<'a> OpenGroup<'a> {
         (entries, groups.get_mut(self.name).expect("the group was found"))
     }
 
-    /// Notes that a consumer was seen, creating it if need be.
+    /// Notes that a consumer was seen, creating it if need be. Call `log_new_consumer` at the end.
     #[inline]
     pub fn visit(&mut self, consumer: &[u8], now_ms: i64) -> Name {
         let (consumer, is_new) = self.parts().1.visit(consumer, now_ms);
         if is_new {
             self.stream.changed(Event::StreamState("xgroup-createconsumer"), 1);
+            self.unlogged = Some(consumer.clone());
+        }
+        consumer
+    }
+
+    /// Logs the consumer that `visit` created, unless a claim has.
+    #[inline]
+    pub fn log_new_consumer(&mut self) {
+        if let Some(consumer) = self.unlogged.take() {
             self.stream.log_under("XGROUP", "CREATECONSUMER", 2, |request| {
                 request.bulk(self.name);
                 request.bulk(&consumer);
             });
         }
-        consumer
     }
 
-    /// Logs that entries which exist are now a consumer's, with the same time and count.
+    /// Logs that an entry which exists is now the visited consumer's.
     #[inline]
-    pub fn log_claim(&mut self, consumer: &[u8], ids: &[Id], delivered_ms: i64, deliveries: u64) {
-        self.stream.log("XCLAIM", 9 + ids.len(), |request| {
+    pub fn log_claim(&mut self, consumer: &[u8], id: Id, delivered_ms: i64, deliveries: u64) {
+        self.unlogged = None;
+        self.stream.log("XCLAIM", 10, |request| {
             request.bulk(self.name);
             request.bulk(consumer);
             request.bulk("0");
-            ids.iter().for_each(|&id| request.id(id));
+            request.id(id);
             request.bulk("TIME");
             request.bulk_int(delivered_ms);
             request.bulk("RETRYCOUNT");
@@ -92,7 +104,8 @@ impl<'a> OpenGroup<'a> {
             request.bulk(self.name);
             request.id(progress.last_id);
             request.bulk("ENTRIESREAD");
-            request.bulk_int(progress.read.map_or(-1, |read| read as i64));
+            // XSETID can push the count past what ENTRIESREAD takes.
+            request.bulk_int(progress.read.and_then(|read| i64::try_from(read).ok()).unwrap_or(-1));
         });
     }
 }

@@ -221,6 +221,7 @@ pub fn xreadgroup(call: &mut Call) -> Outcome {
             UNDELIVERED => reader.undelivered(request.claim_idle_ms, request.no_ack, call.reply),
             _ => reader.history(after, call.reply),
         };
+        reader.open.log_new_consumer();
         if found > 0 || after != UNDELIVERED {
             call.reply.insert_at(list, |reply| reply.array(found));
             served += 1;
