@@ -31,7 +31,12 @@ pub fn run(call: &mut Call, form: Form) -> Outcome {
     let result = collect(found, query.stores_distances.then_some(unit), zset::limits(call.config));
     call.reply.count(result.len());
     let event = if form == Form::SearchStore { "geosearchstore" } else { "georadiusstore" };
-    call.keys.write(call.key(target_at)).set_collection(result, Event::SortedSet(event));
+    let mut slot = call.keys.write(call.key(target_at));
+    // Where the count cuts between members at one distance, a peer would keep other ones.
+    if query.count.is_some() {
+        zset::log_stored(&mut slot, &result);
+    }
+    slot.set_collection(result, Event::SortedSet(event));
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use either::Either::{self, Left, Right};
 use hashbrown::hash_table::Entry::{Occupied, Vacant};
 use hashbrown::{HashSet, HashTable};
 
-use super::{Shape, limits};
+use super::{Shape, limits, log_stored};
 use crate::command::{Call, Outcome};
 use crate::keyspace::{Access, Event, Keyspace};
 use crate::resp::{Args, Error};
@@ -245,16 +245,8 @@ pub fn store(call: &mut Call, operation: Operation) -> Outcome {
     call.reply.count(set.len());
     let mut slot = call.keys.write(call.key(1));
     // Valkey has no AGGREGATE COUNT, so its result is logged.
-    if counts && slot.exists() {
-        slot.log("DEL", 0, |_| ());
-    }
-    if counts && !set.is_empty() {
-        slot.log("ZADD", set.len() * 2, |request| {
-            for entry in set.iter() {
-                request.bulk(&*number::format_f64(entry.score));
-                request.bulk(entry.member);
-            }
-        });
+    if counts {
+        log_stored(&mut slot, &set);
     }
     slot.set_collection(set, Event::SortedSet(call.command.name));
     Ok(())

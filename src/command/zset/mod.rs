@@ -14,14 +14,30 @@ use std::ops::Range;
 pub use table::FAMILY;
 
 use crate::config::Config;
-use crate::keyspace::{Edit, Event, reclaim};
+use crate::keyspace::{Edit, Event, Slot, reclaim};
 use crate::resp::Reply;
+use crate::text::number;
 use crate::value::Collection;
 use crate::value::zset::{Entry, Limits, Order, SortedSet};
 
 #[inline]
 pub(super) fn limits(config: &Config) -> Limits {
     Limits { entries: config.zset_max_listpack_entries, value: config.zset_max_listpack_value }
+}
+
+/// Logs that `set` is about to replace the key, for a command that a peer would not replay alike.
+pub(super) fn log_stored(slot: &mut Slot, set: &SortedSet) {
+    if slot.exists() {
+        slot.log("DEL", 0, |_| ());
+    }
+    if !set.is_empty() {
+        slot.log("ZADD", set.len() * 2, |request| {
+            for entry in set.iter() {
+                request.bulk(&*number::format_f64(entry.score));
+                request.bulk(entry.member);
+            }
+        });
+    }
 }
 
 /// Skips `skip` of the ranks and keeps up to `take`, starting at the end where `order` starts.
