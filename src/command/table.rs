@@ -172,8 +172,10 @@ pub fn find(name: &[u8]) -> Option<&'static Command> {
 /// The command or subcommand that `args` calls, whatever its arity.
 #[inline(always)]
 pub fn identify(args: Args) -> Result<&'static Command, Error> {
-    let command = find(args.at(0)).or_else(|| super::names::find_renamed(args.at(0)));
-    let command = command.ok_or_else(|| unknown_command(args))?;
+    let command = match find(args.at(0)) {
+        Some(command) => command,
+        None => super::names::find_renamed(args.at(0)).ok_or_else(|| unknown_command(args))?,
+    };
     if command.subcommands.is_empty() || args.len() == 1 {
         return Ok(command);
     }

@@ -5,9 +5,8 @@ use super::batch::{Batch, Op};
 use crate::command::Categories;
 use crate::keyspace::Keyspace;
 use crate::memory;
-
-use crate::value::Key;
 use crate::value::dict::Prefetch;
+use crate::value::{Key, Keyed};
 
 /// How many ops lie between one step and the next: enough work to cover a trip to memory.
 pub const STRIDE: usize = 8;
@@ -57,12 +56,24 @@ impl<'a> Prefetcher<'a> {
             self.prefetch_requests();
         }
         let dict = |op: &Op| keys.table_for(op.db as usize, op.hash).dict();
-        for op in self.stride(0) {
+        // Most of a miss is a walk of the page tables, and only walks that are asked for close
+        // together overlap. So the addresses are worked out first.
+        let (mut probes, mut entries) = ([None; STRIDE], [None; STRIDE]);
+        for (op, probe) in self.stride(0).zip(&mut probes) {
             self.categories |= op.command.map_or(Categories::empty(), |command| command.categories);
-            dict(op).prefetch(op.hash, Prefetch::Buckets);
+            *probe = Some(dict(op).probe(op.hash));
         }
-        for op in self.stride(1) {
-            dict(op).prefetch(op.hash, Prefetch::Item);
+        for (op, entry) in self.stride(1).zip(&mut entries) {
+            *entry = dict(op).candidate(op.hash);
+        }
+        probes.into_iter().flatten().for_each(|probe| probe.prefetch());
+        entries.into_iter().flatten().for_each(Keyed::prefetch);
+        // One entry stands for its stride, since most workloads' values are of one size.
+        let sample = self.stride(2).next().and_then(|op| dict(op).candidate(op.hash));
+        if sample.is_some_and(|entry| entry.has_tail()) {
+            self.stride(2)
+                .filter_map(|op| dict(op).candidate(op.hash))
+                .for_each(|it| it.prefetch_tail());
         }
         if self.categories.intersects(COLLECTIONS) {
             for (lag, step) in [(2, Prefetch::Buckets), (3, Prefetch::Item)] {

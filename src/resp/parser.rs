@@ -11,7 +11,7 @@ const MAX_ARGUMENT: usize = u32::MAX as usize;
 const GUEST_ARGUMENTS: i64 = 10;
 const GUEST_ARGUMENT: usize = 16 * 1024;
 /// A large argument's buffer runs at most this many times ahead of the bytes received.
-const GROWTH: usize = 8;
+const GROWTH: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProtocolError {
@@ -167,6 +167,21 @@ impl Parser {
         self.unfinished = Some(Box::new(Unfinished { args, missing: 0, large: None }));
     }
 
+    /// How much of a large argument is still to come, if one has begun.
+    #[inline]
+    pub fn missing_bytes(&self) -> usize {
+        let large = self.unfinished.as_ref().and_then(|request| request.large.as_ref());
+        large.map_or(0, |arg| arg.len - arg.bytes.len())
+    }
+
+    /// The buffer of a large argument that lacks bytes. They may be read straight into its spare
+    /// capacity, which is not empty and ends no later than the argument.
+    pub fn large_buffer(&mut self) -> Option<&mut Vec<u8>> {
+        let arg = self.unfinished.as_mut()?.large.as_mut().filter(|it| it.bytes.len() < it.len)?;
+        arg.make_room(1);
+        Some(&mut arg.bytes).filter(|bytes| bytes.capacity() <= arg.len)
+    }
+
     /// The bytes held for a request that is still arriving.
     pub fn buffered(&self) -> usize {
         self.unfinished.as_ref().map_or(0, |request| {
@@ -180,12 +195,16 @@ impl LargeArg {
     fn fill(&mut self, input: &mut &[u8]) -> bool {
         let piece;
         (piece, *input) = input.split_at(input.len().min(self.len - self.bytes.len()));
-        let received = self.bytes.len() + piece.len();
+        self.make_room(piece.len());
+        self.bytes.extend_from_slice(piece);
+        self.bytes.len() == self.len && input.split_off(..2).is_some()
+    }
+
+    fn make_room(&mut self, more: usize) {
+        let received = self.bytes.len() + more;
         if received > self.bytes.capacity() {
             self.bytes.reserve_exact(self.len.min(received * GROWTH) - self.bytes.len());
         }
-        self.bytes.extend_from_slice(piece);
-        received == self.len && input.split_off(..2).is_some()
     }
 }
 

@@ -4,6 +4,8 @@ use std::net::Shutdown;
 use std::sync::Arc;
 
 use bytes::{Buf, BytesMut};
+use rustix::buffer::spare_capacity;
+use rustix::net::{RecvFlags, recv};
 use socket2::Socket;
 
 use super::limits::Usage;
@@ -19,9 +21,13 @@ use crate::session::{Session, SessionFlags};
 const UNSENT_LIMIT: usize = 64 << 20;
 /// With this much input in hand, a client that is only waiting for the server is not read from.
 const BACKLOG_LIMIT: usize = 1 << 20;
-/// A reply's size is unknown until its command has run, so `UNSENT_LIMIT` holds only if few
-/// commands are under way. Past this many, a client has one share running and one waiting.
-const UNANSWERED_LIMIT: u64 = 1024;
+/// Replies shorter than this wait for those of requests that are already here, to share a send.
+const WORTH_SENDING: usize = 16 * 1024;
+/// The rest of an argument is read straight into its place if it is this long, so much at a time.
+const WORTH_READING: usize = 48 * 1024;
+const MOST_READ: usize = 1 << 20;
+/// How many receives must bring no such argument before a connection is like any other again.
+const BULKY_RECEIVES: u8 = 8;
 
 /// Whether a connection's next command may run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +47,8 @@ pub enum Receiving {
     /// Waiting for its turn at the receive buffers.
     Queued,
     Armed,
+    /// For one buffer, which leaves the rest of a large argument in the socket.
+    ArmedOnce,
     Stopping,
     /// The peer will send nothing more.
     Ended,
@@ -61,6 +69,8 @@ pub struct Connection {
     pub protocol: Protocol,
     pub flow: Flow,
     pub receiving: Receiving,
+    /// Counts down from the last large argument.
+    bulky: u8,
     pub sending: bool,
     /// Its next command waits for CLIENT PAUSE to end.
     pub paused: bool,
@@ -88,6 +98,7 @@ impl Connection {
             protocol: Protocol::default(),
             flow: Flow::Open,
             receiving: Receiving::Stopped,
+            bulky: 0,
             sending: false,
             paused: false,
             shares_in_flight: 0,
@@ -150,9 +161,12 @@ impl Connection {
             && self.peer.is_none()
     }
 
+    /// A reply's size is unknown until its command has run, so `UNSENT_LIMIT` holds only if few
+    /// commands are under way: one full share running, and one waiting.
     fn is_far_ahead(&self) -> bool {
+        let activity = &self.session.activity;
         self.shares_in_flight > 1
-            && self.session.activity.commands.get() - self.answered >= UNANSWERED_LIMIT
+            && activity.commands.get() - self.answered >= activity.share_ops() as u64
     }
 
     fn may_run(&self) -> bool {
@@ -165,6 +179,39 @@ impl Connection {
 
     pub fn is_runnable(&self) -> bool {
         !self.starved && self.may_run()
+    }
+
+    /// Whether its replies had better wait for those that will follow in a moment.
+    #[inline]
+    pub fn is_corked(&self) -> bool {
+        !self.starved
+            && matches!(self.flow, Flow::Open | Flow::Held)
+            && self.buffered() < WORTH_SENDING
+            && !(self.paused || self.is_closing() || self.is_link() || self.is_clogged())
+    }
+
+    pub fn is_bulky(&self) -> bool {
+        self.bulky > 0
+    }
+
+    /// Follows a plain receive. Reads what has come of a large argument, if no receive is under way
+    /// to race with, and returns how much that was.
+    #[inline]
+    pub fn read_in_place(&mut self) -> usize {
+        let is_worth_it = self.parser.missing_bytes() >= WORTH_READING && self.peer.is_none();
+        self.bulky = if is_worth_it { BULKY_RECEIVES } else { self.bulky.saturating_sub(1) };
+        let mut total = 0;
+        while is_worth_it
+            && total < MOST_READ
+            && self.receiving == Receiving::Stopped
+            && self.backlog.is_empty()
+            && let Some(buffer) = self.parser.large_buffer()
+            // The next receive will meet the end of the input, or the error, again.
+            && let Ok((len @ 1.., _)) = recv(&self.socket, spare_capacity(buffer), RecvFlags::DONTWAIT)
+        {
+            total += len;
+        }
+        total
     }
 
     pub fn input_len(&self) -> usize {
@@ -212,16 +259,22 @@ impl Connection {
         if self.is_closing() {
             return;
         }
-        self.starved = false;
+        let was_starved = std::mem::replace(&mut self.starved, false);
         self.link().into_iter().for_each(|link| link.receive(input.len()));
         // A request past the limit must not run, even if all of it arrives in one turn.
-        let fits =
-            self.parser.buffered() + input.len() <= worker.config().client_query_buffer_limit;
-        if self.backlog.is_empty() && fits && self.may_run() && worker.has_room() {
+        let fits = self.input_len() + input.len() <= worker.config().client_query_buffer_limit;
+        let may_feed = fits && self.may_run() && worker.has_room();
+        if may_feed && self.backlog.is_empty() {
             self.feed(&mut input, worker);
+            if !input.is_empty() {
+                self.backlog.extend_from_slice(input);
+            }
+            return;
         }
-        if !input.is_empty() {
-            self.backlog.extend_from_slice(input);
+        self.backlog.extend_from_slice(input);
+        if may_feed && was_starved {
+            // The backlog held only the start of a request.
+            self.feed_backlog(worker);
         }
     }
 

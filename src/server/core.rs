@@ -154,7 +154,7 @@ impl Core {
                     connection.take_records(bytes, &mut self.worker, &self.server)
                 } else {
                     connection.take_input(bytes, &mut self.worker);
-                    bytes.len()
+                    bytes.len() + connection.read_in_place()
                 };
                 connection.session.activity.bytes_in.add(len as u64);
                 self.bytes_in += len as u64;
@@ -208,8 +208,13 @@ impl Core {
     fn arm_receives(&mut self) {
         for slot in self.unarmed.drain(..self.unarmed.len().min(RECEIVE_BUFFERS)) {
             let connection = self.connections.get(slot).expect("a queued slot is kept");
-            connection.receiving = Receiving::Armed;
-            self.ring.receive(slot, &connection.socket);
+            if connection.is_bulky() {
+                connection.receiving = Receiving::ArmedOnce;
+                self.ring.receive_once(slot, &connection.socket);
+            } else {
+                connection.receiving = Receiving::Armed;
+                self.ring.receive(slot, &connection.socket);
+            }
         }
     }
 

@@ -24,7 +24,7 @@ impl Core {
             connection.flow = Flow::Abandoned;
             self.worker.abandon_wait(&connection.session);
         }
-        if !killed && !connection.sending {
+        if !(killed || connection.sending || connection.is_corked() && self.worker.has_room()) {
             self.send(slot);
         }
         let connection = self.connections.get(slot).expect("a touched slot is kept");
@@ -43,7 +43,7 @@ impl Core {
                 connection.receiving = Receiving::Queued;
                 self.unarmed.push_back(slot);
             }
-            (Receiving::Armed, false) => {
+            (Receiving::Armed, wants_input) if !wants_input || connection.is_bulky() => {
                 connection.receiving = Receiving::Stopping;
                 self.ring.stop_receiving(slot);
             }

@@ -71,6 +71,13 @@ impl Statistics {
         totals
     }
 
+    /// The slow log's figures, of all commands together.
+    pub fn slow_totals(&self) -> CommandTotals {
+        let mut total = CommandTotals::default();
+        self.cores.iter().for_each(|tally| tally.visit_rare(|own| total.absorb_slow(own)));
+        total
+    }
+
     pub fn calls(&self) -> u64 {
         self.cores.iter().map(|tally| tally.calls()).sum()
     }

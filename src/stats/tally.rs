@@ -71,12 +71,16 @@ impl CommandTotals {
         histogram
     }
 
-    fn absorb(&mut self, other: &Self) {
-        self.rejected += other.rejected;
-        self.failed += other.failed;
+    pub(super) fn absorb_slow(&mut self, other: &Self) {
         self.slow_calls += other.slow_calls;
         self.slow_time += other.slow_time;
         self.slowest = self.slowest.max(other.slowest);
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        self.rejected += other.rejected;
+        self.failed += other.failed;
+        self.absorb_slow(other);
         if let Some(lengthy) = &other.lengthy {
             *self.lengthy.get_or_insert_with(empty_histogram) += lengthy;
         }
@@ -117,6 +121,10 @@ impl Tally {
             let (calls, ticks) = rare.baselines.get(command).copied().unwrap_or_default();
             (quick.calls.get() - calls, quick.ticks.get() - ticks)
         })
+    }
+
+    pub fn visit_rare(&self, visit: impl FnMut(&CommandTotals)) {
+        lock(&self.rare).commands.values().for_each(visit);
     }
 
     pub fn calls(&self) -> u64 {

@@ -466,6 +466,19 @@ impl Entry {
         by_kind!(self.shape().kind, T => self.object::<T>().prefetch(element, step), ());
     }
 
+    /// Whether the block runs on past what `prefetch` loads.
+    #[inline]
+    pub fn has_tail(&self) -> bool {
+        self.shape().len() > 2 * memory::CACHE_LINE
+    }
+
+    /// Loads enough of the rest for the processor's own prefetcher to take over.
+    #[inline]
+    pub fn prefetch_tail(&self) {
+        let lines = (memory::CACHE_LINE..self.shape().len()).step_by(memory::CACHE_LINE).take(16);
+        lines.for_each(|offset| memory::prefetch(self.at(offset)));
+    }
+
     /// When the key expires, in Unix milliseconds.
     #[inline]
     pub fn deadline(&self) -> Option<i64> {

@@ -128,6 +128,13 @@ impl Ring {
         self.push(receive.build(), tag(RECEIVE, slot));
     }
 
+    /// Like `receive`, for one buffer only.
+    pub fn receive_once(&mut self, slot: usize, socket: &Socket) {
+        let receive = opcode::Recv::new(Fd(socket.as_raw_fd()), std::ptr::null_mut(), 0);
+        let receive = receive.buf_group(buffers::GROUP).build();
+        self.push(receive.flags(squeue::Flags::BUFFER_SELECT), tag(RECEIVE, slot));
+    }
+
     pub fn stop_receiving(&mut self, slot: usize) {
         self.push(opcode::AsyncCancel::new(tag(RECEIVE, slot)).build(), CANCEL);
     }

@@ -21,6 +21,17 @@ impl Prefetch {
     }
 }
 
+/// The addresses at which a lookup starts.
+#[derive(Clone, Copy)]
+pub struct Probe([usize; 4]);
+
+impl Probe {
+    #[inline(always)]
+    pub fn prefetch(self) {
+        self.0.into_iter().for_each(|at| memory::prefetch(std::ptr::without_provenance::<u8>(at)));
+    }
+}
+
 impl<T> Segment<T> {
     /// hashbrown cannot prefetch, so this works out where its control bytes are, from any full
     /// `bucket`: they start where the buckets, which run backwards, end. The address is only ever
@@ -37,18 +48,23 @@ impl<T: Keyed> Dict<T> {
     #[inline(always)]
     pub fn prefetch(&self, hash: u64, step: Prefetch) {
         match step {
-            Prefetch::Buckets => {
-                let segment = &self.segments[self.segment_for(hash)];
-                let bucket = hash as usize & (segment.table.num_buckets() - 1);
-                let control = std::ptr::without_provenance::<u8>(segment.address);
-                // A probe reads sixteen control bytes, and mostly ends within a few buckets.
-                memory::prefetch(control.wrapping_add(bucket));
-                memory::prefetch(control.wrapping_add(bucket + 15));
-                memory::prefetch(control.cast::<T>().wrapping_sub(bucket + 1));
-                memory::prefetch(control.cast::<T>().wrapping_sub(bucket + 4));
-            }
+            Prefetch::Buckets => self.probe(hash).prefetch(),
             Prefetch::Item => _ = self.candidate(hash).inspect(|item| item.prefetch()),
         }
+    }
+
+    #[inline(always)]
+    pub fn probe(&self, hash: u64) -> Probe {
+        let segment = &self.segments[self.segment_for(hash)];
+        let bucket = hash as usize & (segment.table.num_buckets() - 1);
+        let item = |bucket: usize| segment.address.wrapping_sub((bucket + 1) * size_of::<T>());
+        // A probe reads sixteen control bytes, and mostly ends within a few buckets.
+        Probe([
+            segment.address + bucket,
+            segment.address + bucket + 15,
+            item(bucket),
+            item(bucket + 3),
+        ])
     }
 
     /// The item most likely to have this hash, found without reading any item.

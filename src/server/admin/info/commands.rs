@@ -32,12 +32,10 @@ pub fn calls(report: &mut Report) {
 }
 
 pub fn slow_totals(report: &mut Report) {
-    let commands = report.server.engine.statistics.commands();
-    let slowest = commands.values().map(|it| it.slowest).max().unwrap_or_default();
-    let time = commands.values().map(|it| it.slow_time).sum();
-    report.field("slowlog_commands_count", commands.values().map(|it| it.slow_calls).sum::<u64>());
-    report.field("slowlog_commands_time_ms_max", milliseconds(slowest));
-    report.field("slowlog_commands_time_ms_sum", milliseconds(time));
+    let totals = report.server.engine.statistics.slow_totals();
+    report.field("slowlog_commands_count", totals.slow_calls);
+    report.field("slowlog_commands_time_ms_max", milliseconds(totals.slowest));
+    report.field("slowlog_commands_time_ms_sum", milliseconds(totals.slow_time));
 }
 
 pub fn errors(report: &mut Report) {

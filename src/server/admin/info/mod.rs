@@ -4,9 +4,10 @@ mod commands;
 mod persistence;
 mod shards;
 
-use std::fmt::Display;
-use std::sync::LazyLock;
+use std::fmt::{Display, Write};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, process};
 
@@ -17,6 +18,7 @@ use crate::keyspace::{Keyspace, Shard, Stats};
 use crate::pubsub::Hub;
 use crate::server::{CoreState, Server};
 use crate::session::Topic;
+use crate::sync::lock;
 
 type Section = (&'static str, fn(&mut Report));
 
@@ -49,34 +51,50 @@ pub fn run(server: &Server, call: &mut Call) -> Outcome {
     let (usual, all) =
         (call.args.len() == 1 || asks_for("default"), asks_for("all") || asks_for("everything"));
     let is_wanted = |name: &str| all || asks_for(name) || usual && !LONG_SECTIONS.contains(&name);
-    let mut lines = Vec::new();
-    for (name, fields) in gather(server, call.keys, call.config, is_wanted) {
-        lines.push(format!("# {name}"));
-        // A path or an error's code may hold a line break.
-        let line = |(name, value)| format!("{name}:{value}").replace(['\r', '\n'], " ");
-        lines.extend(fields.into_iter().map(line).chain([String::new()]));
-    }
-    call.reply.verbatim(lines.join("\r\n"));
+    call.reply.verbatim(write(server, call.keys, call.config, is_wanted));
     Ok(())
 }
 
 /// Every section. The caller holds every shard.
 pub fn collect(server: &Server, keys: &Keyspace, config: &Config) -> Sections {
-    gather(server, keys, config, |_| true)
+    let text = write(server, keys, config, |_| true);
+    let fields = |section: &str| {
+        let pairs = section.lines().filter_map(|line| line.split_once(':'));
+        pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    };
+    SECTIONS.iter().map(|&(name, _)| name).zip(text.split("\r\n\r\n").map(fields)).collect()
 }
 
-fn gather(
+fn write(
     server: &Server,
     keys: &Keyspace,
     config: &Config,
     is_wanted: impl Fn(&str) -> bool,
-) -> Sections {
-    let section = |&(name, write): &Section| {
-        let mut report = Report { server, config, keys, fields: Vec::new() };
+) -> String {
+    let mut report = Report { server, config, keys, text: String::with_capacity(8192) };
+    for (name, write) in SECTIONS.iter().filter(|(name, _)| is_wanted(name)) {
+        let gap = if report.text.is_empty() { "" } else { "\r\n" };
+        report.text.extend([gap, "# ", name, "\r\n"]);
         write(&mut report);
-        (name, report.fields)
-    };
-    SECTIONS.iter().filter(|(name, _)| is_wanted(name)).map(section).collect()
+    }
+    report.text
+}
+
+/// A figure from the kernel, which is too dear to read for every one of a stream of INFOs.
+pub struct Recent<T>(Mutex<Option<(Instant, T)>>);
+
+impl<T: Clone> Recent<T> {
+    const AGE: Duration = Duration::from_millis(5);
+
+    pub const fn new() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    pub fn get(&self, read: impl FnOnce() -> T) -> T {
+        let mut kept = lock(&self.0);
+        kept.take_if(|(since, _)| since.elapsed() > Self::AGE);
+        kept.get_or_insert_with(|| (Instant::now(), read())).1.clone()
+    }
 }
 
 impl Server {
@@ -101,17 +119,24 @@ pub struct Report<'a> {
     pub server: &'a Server,
     pub config: &'a Config,
     pub keys: &'a Keyspace,
-    fields: Vec<(String, String)>,
+    text: String,
 }
 
 impl Report<'_> {
     pub fn field(&mut self, name: impl Display, value: impl Display) {
-        self.fields.push((name.to_string(), value.to_string()));
+        let start = self.text.len();
+        write!(self.text, "{name}:{value}").expect("a string takes any text");
+        // A path or an error's code may hold a line break.
+        if memchr::memchr2(b'\r', b'\n', &self.text.as_bytes()[start..]).is_some() {
+            let line = self.text.split_off(start).replace(['\r', '\n'], " ");
+            self.text += &line;
+        }
+        self.text += "\r\n";
     }
 
     pub fn bytes(&mut self, name: &str, bytes: usize) {
         self.field(name, bytes);
-        self.field(format!("{name}_human"), human(bytes));
+        self.field(format_args!("{name}_human"), human(bytes));
     }
 
     pub fn counter(&mut self, name: &str, counter: &AtomicU64) {
@@ -165,7 +190,8 @@ fn server(report: &mut Report) {
     report.field("hz", Duration::from_secs(1).div_duration_f64(crate::server::core::TICK));
     report.field("configured_hz", config.hz);
     report.field("lru_clock", (report.keys.now_ms() / 1000) & 0xFF_FFFF);
-    report.field("executable", env::current_exe().unwrap_or_default().display());
+    static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| env::current_exe().unwrap_or_default());
+    report.field("executable", EXECUTABLE.display());
     report.field("config_file", config.config_file.clone().unwrap_or_default().display());
 }
 
@@ -206,7 +232,8 @@ fn stats(report: &mut Report) {
 
 fn cpu(report: &mut Report) {
     const TIMES: [&str; 4] = ["user", "sys", "user_children", "sys_children"];
-    let Ok(stat) = std::fs::read_to_string("/proc/self/stat") else { return };
+    static STAT: Recent<Option<String>> = Recent::new();
+    let Some(stat) = STAT.get(|| std::fs::read_to_string("/proc/self/stat").ok()) else { return };
     // The times are the 14th field on. The second, the program's name, may hold spaces.
     let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11);
     for (name, ticks) in TIMES.into_iter().zip(fields.flat_map(str::parse::<f64>)) {

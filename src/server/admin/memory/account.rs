@@ -4,9 +4,12 @@ use crate::config::Config;
 use crate::keyspace::Keyspace;
 use crate::memory::{self, Purpose, Transient, release};
 use crate::script;
+use crate::server::admin::info::Recent;
 use crate::server::{Server, limits};
 use crate::session::SessionFlags;
 use crate::sync::lock;
+
+static RESIDENT: Recent<Option<usize>> = Recent::new();
 
 pub struct Account {
     pub used: usize,
@@ -47,7 +50,7 @@ impl Account {
         Self {
             used,
             peak: memory::peak().max(used),
-            resident: release::resident().map(|(all, _)| all),
+            resident: RESIDENT.get(|| release::resident().map(|(all, _)| all)),
             startup: server.engine.budget.startup,
             clients,
             client_count,

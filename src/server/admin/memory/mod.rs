@@ -103,12 +103,14 @@ pub fn describe_sizes(report: &mut Report) {
     let tables = |db| keys.shards().map(move |shard| shard.table(db));
     for db in (0..report.config.databases).filter(|&db| tables(db).any(|it| !it.dict().is_empty()))
     {
+        let tables: Vec<_> = tables(db).collect();
         for (value_type, name) in ROWS {
             let counts = Bin::all_of(value_type).filter_map(|(size, bin)| {
-                let count: usize = tables(db).map(|table| table.count_in(bin)).sum();
+                let count: usize = tables.iter().map(|table| table.count_in(bin)).sum();
+                let size = (count > 0).then_some(size)?;
                 let power = size.checked_ilog(1024).unwrap_or(0) as usize;
                 let unit = ["", "K", "M", "G", "T", "P", "E"][power];
-                (count > 0).then(|| format!("{}{unit}={count}", size >> (10 * power)))
+                Some(format!("{}{unit}={count}", size >> (10 * power)))
             });
             let counts: Vec<_> = counts.collect();
             if !counts.is_empty() {
