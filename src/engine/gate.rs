@@ -24,7 +24,7 @@ pub struct Gate {
 impl Engine {
     /// The error that a command gets because of the server's state, if any. A script's `flags`
     /// follow from what it declares.
-    #[inline]
+    #[inline(always)]
     pub fn refusal(&self, command: &Command, flags: Flags, config: &Config) -> Option<Error> {
         if flags.contains(Flags::DENYOOM) && self.is_out_of_memory(config) {
             return Some(Error::OUT_OF_MEMORY);
