@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::batch::{Batch, NO_SHARD, Op, Share, Task};
 use super::manner::{self, Manner};
 use super::{Worker, access};
-use crate::command::{Categories, Command, Flags, Gather, Handler, Reach, table};
+use crate::command::{Categories, Command, Flags, Gather, Handler, Reach, names, table};
 use crate::resp::{Error, Parsed, Parser, Reply};
 use crate::session::{Session, SessionFlags};
 use crate::value::Key;
@@ -146,14 +146,14 @@ impl Worker {
     #[cold]
     fn refuse(&mut self, session: &Session, first_arg: usize, error: &Error) {
         let args = self.open.args.args(first_arg..self.open.args.len());
-        let command = table::identify(args).ok();
+        let (command, unknown) = (names::identify(args), names::hidden_refusal(args));
         session.activity.last_command.set(command.map_or(0, |known| known.id as u64 + 1));
         if args.is(0, "post") || args.is(0, "host:") {
             // A web page can make a browser send this, with commands in the request's body.
             log::warn!("Closing a connection from {} that sent HTTP", session.origin.peer);
             return session.set_flags(SessionFlags::KILLED, true);
         }
-        self.write_refusal(session, command, error);
+        self.write_refusal(session, command, unknown.as_ref().unwrap_or(error));
     }
 
     #[cold]

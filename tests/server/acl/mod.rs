@@ -182,6 +182,8 @@ fn a_renamed_command_is_known_by_its_new_name_alone() {
         &mut server.connect(),
         &[
             ("CONFIG GET timeout", unknown),
+            ("CONFIG GET", unknown),
+            ("CONFIG nope", unknown),
             ("TUNE GET timeout", r#"["timeout" "0"]"#),
             ("TUNE HELP", "[+\"CONFIG <subcommand> ..."),
             ("FLUSHALL", unknown),
