@@ -63,7 +63,19 @@ const fn refused(name: &'static str, arity: i32, flags: &str) -> Spec {
 
 const fn refused_since(since: &'static str, name: &'static str, arity: i32, flags: &str) -> Spec {
     let refuse = |_: &mut Call| Err(Error::fixed("ERR This instance has cluster support disabled"));
-    Spec::new(name, arity, flags, refuse).docs(since, "", NO_CLUSTER)
+    Spec::new(name, arity, flags, refuse).docs(since, any_arguments(arity), NO_CLUSTER)
+}
+
+/// The syntax of a subcommand that reads none of its arguments.
+const fn any_arguments(arity: i32) -> &'static str {
+    match arity {
+        -2 => "[arg ...]",
+        -3 => "arg [arg ...]",
+        -4 => "arg arg [arg ...]",
+        3 => "arg",
+        4 => "arg arg",
+        _ => "",
+    }
 }
 
 pub static MODULES: Family = Family::new(
@@ -87,7 +99,11 @@ pub static MODULES: Family = Family::new(
 const fn module_change(name: &'static str, arity: i32, since: &'static str) -> Spec {
     let refuse =
         |_: &mut Call| Err(Error::fixed("ERR MODULE command not allowed. Skerry has no modules."));
-    Spec::new(name, arity, "admin noscript no_async_loading", refuse).docs(since, "", "Is refused.")
+    Spec::new(name, arity, "admin noscript no_async_loading", refuse).docs(
+        since,
+        any_arguments(arity),
+        "Is refused.",
+    )
 }
 
 fn list_modules(call: &mut Call) -> Outcome {

@@ -23,7 +23,11 @@ fn page() -> String {
         let title = group[..1].to_uppercase() + &group[1..].replace('-', " ");
         writeln!(page, "\n## {title}\n\n| Command | What it does |\n| --- | --- |").unwrap();
         let mut commands: Vec<_> = table::all().iter().filter(|c| c.group == group).collect();
-        commands.retain(|command| !matches!(command.handler, Handler::Container));
+        // CLUSTER's subcommands are all alike.
+        commands.retain(|command| match command.handler {
+            Handler::Container => group == "cluster",
+            _ => !command.name.starts_with("cluster|"),
+        });
         commands.sort_by_key(|command| command.name);
         for command in commands {
             let name = command.name.to_uppercase().replace('|', " ");
