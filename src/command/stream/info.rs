@@ -58,7 +58,7 @@ pub fn stream(call: &mut Call) -> Outcome {
 
 fn write_totals(stream: &Stream, now_ms: i64, reply: &mut Reply) {
     let (entries, producers) = (&stream.entries, &stream.producers);
-    let tracked: Vec<_> = producers.tracked(now_ms).map(|(_, tokens)| tokens.len()).collect();
+    let tracked: Vec<_> = producers.counts(now_ms).collect();
     reply.named("length").count(entries.len());
     reply.named("radix-tree-keys").count(entries.blocks().len());
     // There is no tree: the nodes are the blocks and the one index over them.

@@ -125,6 +125,15 @@ impl Producers {
         })
     }
 
+    /// How many tokens each producer that has any would have after pruning.
+    pub fn counts(&self, now_ms: i64) -> impl Iterator<Item = usize> {
+        let counts = self.by_name.values().map(move |Producer { tokens, oldest_first }| {
+            let is_old = |token: &&Name| !self.retention.keeps(tokens[*token].0, now_ms);
+            tokens.len() - oldest_first.values().take_while(is_old).count()
+        });
+        counts.filter(|&count| count > 0)
+    }
+
     /// An estimate, which takes the maps' nodes to be half full and tokens to be short.
     pub(super) fn memory(&self) -> usize {
         let token = 2 * (size_of::<(Name, (Id, u64))>() + size_of::<(u64, Name)>()) + 32;

@@ -64,6 +64,8 @@ fn tokens_are_forgotten_by_age_and_by_count() {
     let found = |now| [b"a", b"b", b"c"].map(|it| stream.producers.find(b"quiet", it, now));
     assert_eq!(found(30), [None, Some(at(20)), Some(at(30))]);
     assert_eq!(found(1020), [None, None, Some(at(30))]);
+    let counts = |now| stream.producers.counts(now).collect::<Vec<_>>();
+    assert_eq!([30, 1020, 1030].map(counts), [vec![2], vec![1], vec![]]);
     for ms in 5000..5003 {
         stream.producers.record(b"busy", b"a", at(ms), 5000);
     }
