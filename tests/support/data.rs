@@ -63,7 +63,11 @@ pub fn files(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         if path.is_dir() {
             found.extend(files(&path).into_iter().map(|(inner, bytes)| (name.join(inner), bytes)));
         } else {
-            found.insert(name, fs::read(path).unwrap());
+            match fs::read(path) {
+                // A running server has renamed or removed it.
+                Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {}
+                bytes => _ = found.insert(name, bytes.unwrap()),
+            }
         }
     }
     found

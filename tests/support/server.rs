@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use socket2::{Domain, Socket, Type};
 use tempfile::{NamedTempFile, TempDir};
 
@@ -146,7 +146,12 @@ impl Server {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
+        let pid = Pid::from_child(&self.process);
+        kill_process(pid, signal).unwrap();
+        if signal == Signal::STOP {
+            // Its other threads run on until one of them has taken the signal.
+            waitpid(Some(pid), WaitOptions::UNTRACED).unwrap();
+        }
     }
 
     #[track_caller]
