@@ -58,8 +58,9 @@ impl Engine {
         self.request([shard], move |keys, engine| {
             let started = Instant::now();
             let more = engine.active_expiry.load(Relaxed)
-                && !keys.keeps_expired()
-                && keys.expire_slice(shard);
+                && !engine.is_paused(keys.now_ms())
+                && (!keys.keeps_expired() && keys.expire_slice(shard)
+                    || keys.expire_local_slice(shard));
             let more = more | keys.trim_tracking() | keys.tidy();
             engine.statistics.note_spike("expire-cycle", started.elapsed(), &engine.config());
             engine.desks[shard].expiring.store(false, Relaxed);

@@ -1,6 +1,8 @@
 //! What commands did, as commands that do the same again whenever and wherever they are replayed.
 //! A command that changes data is its own effect, unless it logs others in its place.
 
+use std::sync::Once;
+
 use super::{Edit, Keyspace, Round, Slot, Stored};
 use crate::resp::{Args, Reply};
 
@@ -11,6 +13,23 @@ bitflags::bitflags! {
         const AOF = 1;
         const REPLICAS = 2;
     }
+}
+
+/// Runs a command on every server but Valkey, which would drop a whole transaction over it.
+const UNLESS_VALKEY: &str =
+    "if not redis.VALKEY_VERSION then redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2)) end";
+/// Lua unpacks fewer than 8000 values.
+const MOST_UNPACKED: usize = 7000;
+
+/// Whether replicas are sent the commands that Valkey lacks by way of `UNLESS_VALKEY`. Scripts
+/// slow a replica down, so that begins only with the first Valkey.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum ValkeyGuard {
+    #[default]
+    Off,
+    /// It is off, and such a command has been sent.
+    Missed,
+    On,
 }
 
 #[derive(Default)]
@@ -59,6 +78,17 @@ impl Round {
             encode(bytes);
             list.push(Effect { cause: self.cause, sinks: *sinks, db: self.db, end: bytes.mark() });
             (*reached, *missed) = (*reached | *sinks, *missed | !*sinks);
+        }
+    }
+
+    /// Adds an effect for one sink alone, in place of the running command, if effects go there.
+    #[inline]
+    fn record_for(&mut self, sink: Sinks, encode: impl FnOnce(&mut Reply)) {
+        let sinks = self.effects.sinks;
+        if sinks.contains(sink) {
+            (self.effects.sinks, self.logged) = (sink, true);
+            self.record(encode);
+            self.effects.sinks = sinks;
         }
     }
 }
@@ -111,6 +141,44 @@ impl<T: Stored> Edit<'_, T> {
         self.slot.log(name, more, rest);
     }
 
+    /// Like `log`, for a command that Valkey lacks. Returns whether a Valkey is passing over it.
+    pub fn log_beyond_valkey(
+        &mut self,
+        name: &str,
+        more: usize,
+        rest: impl Fn(&mut Reply),
+    ) -> bool {
+        let (sinks, guard) = (self.slot.round.effects.sinks, &mut self.slot.db.valkey_guard);
+        let is_sent = self.slot.round.logging && sinks.contains(Sinks::REPLICAS);
+        if is_sent && *guard == ValkeyGuard::Off {
+            *guard = ValkeyGuard::Missed;
+        }
+        if !is_sent || *guard != ValkeyGuard::On || more > MOST_UNPACKED {
+            self.log(name, more, rest);
+            return false;
+        }
+        static WARNING: Once = Once::new();
+        WARNING.call_once(|| {
+            log::warn!(
+                "Valkey replicas get stream entries, but not the state that Valkey cannot hold: \
+                 idempotent producers, XNACK, and what DELREF and ACKED add to a trim"
+            )
+        });
+        let Slot { key, round, .. } = &mut self.slot;
+        round.record_for(Sinks::AOF, |request| {
+            request.array(2 + more);
+            [name.as_bytes(), key.bytes].into_iter().for_each(|it| request.bulk(it));
+            rest(request);
+        });
+        round.record_for(Sinks::REPLICAS, |request| {
+            request.array(5 + more);
+            ["EVAL", UNLESS_VALKEY, "1"].into_iter().for_each(|it| request.bulk(it));
+            [key.bytes, name.as_bytes()].into_iter().for_each(|it| request.bulk(it));
+            rest(request);
+        });
+        true
+    }
+
     /// Like `log`, for a subcommand.
     #[inline]
     pub fn log_under(
@@ -149,15 +217,18 @@ impl Keyspace {
     /// Has replicas run a command that leaves nothing for the AOF to keep.
     #[inline]
     pub fn forward(&mut self, args: Args) {
-        let sinks = self.sinks();
-        if sinks.contains(Sinks::REPLICAS) {
-            self.set_sinks(Sinks::REPLICAS);
-            self.log_with(|request| {
-                request.array(args.len());
-                request.arguments(args);
-            });
-            self.set_sinks(sinks);
-        }
+        self.round.record_for(Sinks::REPLICAS, |request| {
+            request.array(args.len());
+            request.arguments(args);
+        });
+    }
+
+    /// Makes the stream fit for Valkey from here on, and returns whether it was until now. Every
+    /// shard is held.
+    pub fn guard_for_valkey(&mut self) -> bool {
+        let dbs = self.shards_mut().flat_map(|shard| &mut shard.dbs);
+        let old = dbs.map(|db| std::mem::replace(&mut db.valkey_guard, ValkeyGuard::On));
+        old.filter(|&guard| guard == ValkeyGuard::Missed).count() == 0
     }
 
     /// Logs this command, in the selected database, in place of the one that is running.

@@ -3,7 +3,9 @@
 use std::mem;
 use std::sync::Arc;
 
+use super::effects::ValkeyGuard;
 use super::evict::Stamp;
+use super::expiry::LocalDeadlines;
 use super::reclaim;
 use super::table::Table;
 use super::tracking::Readers;
@@ -31,6 +33,8 @@ pub(super) struct Db {
     pub table: Table,
     pub waiters: Waiters,
     pub watched: Watched,
+    pub local: LocalDeadlines,
+    pub valkey_guard: ValkeyGuard,
 }
 
 #[derive(Clone, Default)]

@@ -32,7 +32,7 @@ pub enum Access {
 pub struct Slot<'a> {
     pub(super) key: Key<'a>,
     place: Option<Place>,
-    db: &'a mut Db,
+    pub(super) db: &'a mut Db,
     pub stats: &'a mut Stats,
     pub(super) round: &'a mut Round,
 }
@@ -179,6 +179,12 @@ impl<'a> Slot<'a> {
         }
         if matches!(event, Event::StreamState(_)) {
             return self.notify(event);
+        }
+        if matches!(event, Event::Generic(_) | Event::Hash(_))
+            && self.round.keeps_expired
+            && !self.round.replaying
+        {
+            self.follow_local_deadline(event);
         }
         // A watch notices for itself that its key's deadline has passed.
         if event != Event::Expired {

@@ -88,13 +88,15 @@ impl Keyspace {
             shard.dbs[db].waiters.keys().for_each(|key| self.round.mark_ready(db, key));
             shard.stats.changes += shard.table(db).dict().len() as u64;
             shard.replace_table(db, Table::default(), self.round.now_ms);
+            shard.dbs[db].local.clear();
         }
     }
 
     /// Makes it known that all of the keys have been replaced with another server's.
     pub fn note_replacement(&mut self) {
         for shard in self.shards.iter_mut().flatten() {
-            for (index, db) in shard.dbs.iter().enumerate() {
+            for (index, db) in shard.dbs.iter_mut().enumerate() {
+                db.local.clear();
                 db.waiters.keys().for_each(|key| self.round.mark_ready(index, key));
                 shard.stats.changes += db.table.dict().len() as u64;
             }
@@ -109,6 +111,7 @@ impl Keyspace {
             shard.stats.changes += u64::from(shard.id == 0);
             let Ok([one, other]) = shard.dbs.get_disjoint_mut([first, second]) else { continue };
             mem::swap(&mut one.table, &mut other.table);
+            mem::swap(&mut one.local, &mut other.local);
             for watched in [&mut one.watched, &mut other.watched] {
                 watched.touch_all_in(&one.table, self.round.now_ms);
                 watched.touch_all_in(&other.table, self.round.now_ms);

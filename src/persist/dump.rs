@@ -109,6 +109,12 @@ impl Persistence {
         lock(&self.saves)
     }
 
+    /// How long the running background save has taken, whether to the dump or to replicas.
+    pub fn background_time(&self) -> Option<Duration> {
+        let to_dump = self.saves().background_time();
+        to_dump.or_else(|| self.snapshots.stream_time())
+    }
+
     /// Has the dump saved. `at_cut` and `done` are as for `Snapshots::take`.
     pub fn save(
         self: &Arc<Self>,

@@ -19,7 +19,7 @@ use crate::rdb::{Dialect, Encoder, Version};
 const VALKEY_FIELD_DEADLINES: u64 = 9;
 
 impl Announced {
-    fn valkey_version(&self) -> Option<u64> {
+    pub(super) fn valkey_version(&self) -> Option<u64> {
         self.version.filter(|_| !self.is_skerry)
     }
 

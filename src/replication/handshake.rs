@@ -25,7 +25,9 @@ pub fn introduce(channel: &mut Channel, config: &Config) -> anyhow::Result<()> {
         let words = [b"AUTH", &config.masteruser[..], &config.masterauth];
         let reply =
             channel.call(&words.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>())?;
-        ensure!(reply.starts_with('+'), "it refused masterauth: {reply}");
+        // A server that has renamed AUTH quotes the password after this.
+        let reason = reply.split(", with args").next().unwrap_or_default();
+        ensure!(reply.starts_with('+'), "it refused masterauth: {reason}");
     }
     let own_port = if config.tls_replication { config.tls_port } else { 0 };
     let port = [config.replica_announce_port, own_port].into_iter().find(|&port| port != 0);

@@ -75,6 +75,8 @@ pub struct State {
     aborted_departures: u64,
     /// What clients that have yet to ask for the stream have said of themselves, by their ids.
     candidates: HashMap<u64, (Weak<Session>, Announced)>,
+    /// The stream before this offset may hold commands that Valkey refuses.
+    fit_for_valkey_from: u64,
     last_ping: Instant,
     last_had_replicas: Instant,
 }
@@ -102,6 +104,7 @@ impl Replication {
             waiting_departures: 0,
             aborted_departures: 0,
             candidates: HashMap::new(),
+            fit_for_valkey_from: 0,
             last_ping: now,
             last_had_replicas: now,
         });

@@ -42,7 +42,7 @@ impl Replication {
         self: &Arc<Self>,
         session: &Arc<Session>,
         wanted: Option<(&[u8], i64)>,
-        keys: &Keyspace,
+        keys: &mut Keyspace,
         reply: &mut Reply,
     ) -> Result<(), Error> {
         let mut state = self.state();
@@ -55,9 +55,12 @@ impl Replication {
         let mut announced = state.candidates.remove(&session.id).unwrap_or_default().1;
         announced.knows_offsets = wanted.is_some();
         let wanted = wanted.filter(|_| announced.acknowledges());
+        if announced.valkey_version().is_some() && !keys.guard_for_valkey() {
+            state.fit_for_valkey_from = self.engine.log.stream_offset() + 1;
+        }
         let replica = Arc::new(Replica::new(Arc::clone(session), announced, Stage::Waiting));
         session.set_flags(SessionFlags::REPLICA | SessionFlags::REPLIES_OFF, true);
-        let is_partial = wanted.is_some_and(|it| self.resume(&state.history, &replica, it, reply));
+        let is_partial = wanted.is_some_and(|it| self.resume(&state, &replica, it, reply));
         if !is_partial {
             log::info!("Replica {} needs a full sync", replica.name());
             self.counters.full_syncs.fetch_add(1, Relaxed);
@@ -75,12 +78,14 @@ impl Replication {
     /// Has a replica go on from where it stopped, if the backlog reaches back that far.
     fn resume(
         &self,
-        history: &History,
+        State { history, fit_for_valkey_from, .. }: &State,
         replica: &Replica,
         (id, next): (&[u8], i64),
         reply: &mut Reply,
     ) -> bool {
         let offset = u64::try_from(next).ok().and_then(|next| next.checked_sub(1));
+        let is_valkey = replica.announced.valkey_version().is_some();
+        let offset = offset.filter(|offset| !is_valkey || offset >= fit_for_valkey_from);
         let shared = Id::parse(id).zip(offset).filter(|&(id, offset)| history.includes(id, offset));
         let core = replica.session.address.core;
         let Some(reader) = shared.and_then(|(_, it)| self.engine.log.backlog().reader(it, core))

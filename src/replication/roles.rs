@@ -43,6 +43,7 @@ impl Replication {
         keys: &mut Keyspace,
     ) {
         (state.history, state.last_had_replicas) = (History::new(id), Instant::now());
+        state.fit_for_valkey_from = 0;
         state.dismiss_replicas(&self.engine, "this server has been given new data");
         self.engine.log.restart_stream(Source::Primary, offset, keys);
         self.engine.log.backlog().db = Some(db);

@@ -16,11 +16,11 @@ use super::channel::Channel;
 use super::handshake::{self, Answer, End, Payload};
 use super::{Failover, Id, Link, Replication};
 use crate::config::Config;
-use crate::engine::Engine;
 use crate::engine::log::Source;
+use crate::engine::{Clock, Engine};
 use crate::keyspace::Keyspace;
 use crate::persist::aof::{NewBase, Received};
-use crate::persist::load::{Loaded, Options, Staged};
+use crate::persist::load::{Loaded, Options, Progress, Staged};
 use crate::persist::{StreamPosition, threads};
 use crate::sync::lock;
 use crate::text::number;
@@ -81,6 +81,8 @@ pub struct Status {
     /// When the link last came up or went down, if it has ever been up.
     pub changed: Option<Instant>,
     pub heard: Instant,
+    /// When the last full sync began.
+    sync_began: Clock,
     /// The connection in use, and the core that has it.
     socket: Option<Socket>,
     pub(super) core: Option<usize>,
@@ -89,6 +91,15 @@ pub struct Status {
 impl Upstream {
     pub fn status(&self) -> MutexGuard<'_, Status> {
         lock(&self.status)
+    }
+
+    /// How much of a snapshot has come, if one is coming. A length that is not known is 0.
+    pub fn progress(&self) -> Option<Progress> {
+        let Status { phase: Phase::Syncing(len), sync_began: started, .. } = *self.status() else {
+            return None;
+        };
+        let loaded_bytes = self.snapshot_bytes.load(Relaxed);
+        Some(Progress { started, total_bytes: len.unwrap_or(0), loaded_bytes })
     }
 
     pub fn ask_for_ack(&self) {
@@ -157,7 +168,8 @@ impl Replication {
         failover: Option<Arc<Failover>>,
     ) -> io::Result<Arc<Upstream>> {
         let (phase, heard) = (Phase::Resting, Instant::now());
-        let status = Mutex::new(Status { phase, changed: None, heard, socket: None, core: None });
+        let (sync_began, (changed, socket, core)) = (Clock::now(), Default::default());
+        let status = Mutex::new(Status { phase, changed, heard, sync_began, socket, core });
         let (is_cancelled, wants_ack, read_offset, snapshot_bytes) = Default::default();
         let upstream =
             Upstream { address, is_cancelled, wants_ack, read_offset, snapshot_bytes, status };
@@ -260,6 +272,7 @@ impl Replication {
     ) -> anyhow::Result<Start> {
         log::info!("Starting a full sync with the primary at {}", upstream.address);
         upstream.snapshot_bytes.store(0, Relaxed);
+        upstream.status().sync_began = Clock::now();
         upstream.status().phase = Phase::Syncing(None);
         let end = End::parse(&channel.line()?)?;
         if let End::After(len) = end {

@@ -8,7 +8,7 @@ use std::thread;
 
 use crate::aof::{assert_same_data, is_logged_for_valkey, suits_valkey};
 use crate::round::{Round, Step};
-use crate::support::{Client, Launch, Server, dir_with, encode, wait_until};
+use crate::support::{Client, Launch, Server, dir_with, encode, files, wait_until};
 use crate::template::Args;
 use crate::{families, number_from_env, peer, redis, valkey};
 
@@ -114,6 +114,39 @@ fn a_key_restored_from_either_peer_reaches_the_other() {
         peer.connect().run(["REPLICAOF NO ONE", &format!("RPUSH list{index} a b"), &migrate]);
         assert_same(other, &primary, "after MIGRATE");
     }
+}
+
+#[test]
+fn valkey_gets_the_entries_of_stream_commands_that_it_lacks() {
+    let primary = Launch::skerry(2).flags(&["--appendonly", "yes"]).start();
+    let (mut client, valkey) = (primary.connect(), prompt(valkey()).start());
+    // What is logged before any Valkey comes is no use to one that could go on from the backlog.
+    primary.follow(&valkey);
+    client.run(["REPLICAOF NO ONE", "XADD early IDMP producer 1 * f v"]);
+    valkey.follow(&primary);
+    assert_eq!(valkey.ask("XLEN early"), "1");
+
+    let replicas = [redis(), Launch::skerry(3)].map(Launch::start);
+    replicas.iter().for_each(|replica| replica.follow(&primary));
+    client.run((1..=6).map(|n| format!("XADD s IDMP producer {n} * n {n}")));
+    client.run(["XADD t 1 f v", "XGROUP CREATE t g 0", "XREADGROUP GROUP g c STREAMS t >"]);
+    client.run(["MULTI", "XNACK t g FAIL IDS 1 1", "XCFGSET t IDMP-MAXSIZE 7", "SET k v", "EXEC"]);
+    client.run(["XTRIM s MAXLEN 5 ACKED", "XADD s DELREF IDMPAUTO producer MAXLEN 3 * n 7"]);
+    valkey.catch_up_with(&primary);
+    for read in ["XRANGE s - +", "XRANGE t - +", "GET k"] {
+        assert_eq!(valkey.ask(read), primary.ask(read));
+    }
+    assert_eq!(valkey.field("unexpected_error_replies"), "0");
+    assert!(primary.log().contains("state that Valkey cannot hold"));
+    let repeat = "XADD s IDMP producer 6 * n 6";
+    for replica in &replicas {
+        assert_same(replica, &primary, "beside Valkey");
+        replica.connect().run(["REPLICAOF NO ONE"]);
+        assert_eq!(replica.ask(repeat), primary.ask(repeat));
+    }
+    let on_disk = files(primary.dir()).into_values().flatten().collect::<Vec<_>>();
+    let on_disk = String::from_utf8_lossy(&on_disk);
+    assert!(on_disk.contains("XNACK") && !on_disk.contains("EVAL"));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::parse::{self, REFERENCES};
 use super::{idempotence, retention};
 use crate::command::{Call, Outcome};
 use crate::keyspace::{Edit, Event};
-use crate::resp::{Args, Error};
+use crate::resp::{Args, Error, Reply};
 use crate::text::words;
 use crate::value::Collection;
 use crate::value::stream::{Entries, Id, Limits, References, Stream, Threshold, Trim};
@@ -168,18 +168,31 @@ impl<'a> Options<'a> {
         let Some(reached) = self.trim.and_then(|trim| stream.trim(trim, references)) else {
             return 0;
         };
-        let named = REFERENCES[1..].iter().find(|(_, it)| *it == references);
-        stream.log("XTRIM", 2 + named.iter().len(), |request| {
-            match reached.next() {
-                Some(least) => {
-                    request.bulk("MINID");
-                    request.id(least);
-                }
-                None => ["MAXLEN", "0"].into_iter().for_each(|word| request.bulk(word)),
+        if let Some((name, _)) = REFERENCES[1..].iter().find(|(_, it)| *it == references) {
+            let is_passed_over = stream.log_beyond_valkey("XTRIM", 3, |request| {
+                write_threshold(reached.next(), request);
+                request.bulk(name);
+            });
+            if is_passed_over {
+                // This is as much of it as Valkey can do, and changes nothing elsewhere.
+                let first = stream.entries.first().map(|entry| entry.id);
+                stream.log("XTRIM", 2, |request| write_threshold(first, request));
             }
-            named.into_iter().for_each(|(name, _)| request.bulk(name));
-        });
+        } else {
+            stream.log("XTRIM", 2, |request| write_threshold(reached.next(), request));
+        }
         len - stream.len()
+    }
+}
+
+/// The two words of a trim that keeps the entries from `least` on, or none.
+fn write_threshold(least: Option<Id>, request: &mut Reply) {
+    match least {
+        Some(least) => {
+            request.bulk("MINID");
+            request.id(least);
+        }
+        None => ["MAXLEN", "0"].into_iter().for_each(|word| request.bulk(word)),
     }
 }
 

@@ -221,6 +221,8 @@ pub fn xnack(call: &mut Call) -> Outcome {
     }
     if released > 0 {
         open.stream.changed_quietly(released);
+        let rest = call.args.from(2);
+        open.stream.log_beyond_valkey("XNACK", rest.len(), |request| request.arguments(rest));
         open.stream.wake_waiters();
     }
     call.reply.count(released);

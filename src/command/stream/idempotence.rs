@@ -8,7 +8,7 @@ use crate::value::stream::{Id, Retention, Stream};
 
 pub fn record(stream: &mut Edit<Stream>, producer: &[u8], token: &[u8], id: Id, now_ms: i64) {
     stream.producers.record(producer, token, id, now_ms);
-    stream.log("XIDMPRECORD", 3, |request| {
+    stream.log_beyond_valkey("XIDMPRECORD", 3, |request| {
         request.bulk(producer);
         request.bulk(token);
         request.id(id);
@@ -75,6 +75,8 @@ pub fn xcfgset(call: &mut Call) -> Outcome {
     let tokens = tokens.map_or(old.tokens, |tokens| tokens as usize);
     if stream.producers.set_retention(Retention { seconds, tokens }) {
         stream.changed_quietly(1);
+        let rest = call.args.from(2);
+        stream.log_beyond_valkey("XCFGSET", rest.len(), |request| request.arguments(rest));
     }
     call.reply.ok();
     Ok(())

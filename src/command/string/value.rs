@@ -103,7 +103,10 @@ fn store(call: &mut Call, value_at: usize, options: &Options) -> Result<bool, Er
         None if options.expiry == Some(Expiry::Keep) => slot.set(value, slot.deadline(), SET),
         None => slot.set(value, None, SET),
     }
-    slot.log_string(|request| request.arguments(call.args.slice(value_at..value_at + 1)));
+    // With a deadline in this form and no other option, the command is its own effect.
+    if call.args.len() != 5 || options.expiry != Some(Expiry::Given(TimeForm::PxAt, 4)) {
+        slot.log_string(|request| request.arguments(call.args.slice(value_at..value_at + 1)));
+    }
     Ok(true)
 }
 

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use bytes::Bytes;
@@ -179,6 +180,8 @@ pub struct Snapshots {
 struct State {
     orders: Vec<Arc<Order>>,
     running: Option<Arc<Snapshot>>,
+    /// When the running one began, if it is being sent.
+    streaming_since: Option<Instant>,
 }
 
 impl Snapshots {
@@ -231,6 +234,7 @@ impl Snapshots {
                 at_cut(keys, engine).map(|plan| (plan.1.encoder.clone(), plan))
             });
             let Ok((mut feed, (aux, format, mut outlet))) = cut else { return };
+            lock(turn.state).streaming_since = Some(Instant::now());
             let result = stream::send(&mut feed, &aux, format, &mut outlet);
             drop(turn);
             done(outlet, result);
@@ -276,6 +280,11 @@ impl Snapshots {
         lock(&self.state).orders.iter().filter(|order| !order.is_cancelled()).count()
     }
 
+    /// How long the snapshot that is being sent has taken so far.
+    pub fn stream_time(&self) -> Option<Duration> {
+        lock(&self.state).streaming_since.map(|since| since.elapsed())
+    }
+
     pub fn cancel_all(&self) {
         let state = lock(&self.state);
         state.orders.iter().for_each(|order| order.cancel());
@@ -317,7 +326,7 @@ impl<'a> Turn<'a> {
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut state = lock(self.state);
-        state.running = None;
+        (state.running, state.streaming_since) = (None, None);
         state.orders.retain(|other| !Arc::ptr_eq(other, &self.order));
     }
 }

@@ -15,7 +15,7 @@ use crate::server::Server;
 
 pub fn rewrite(server: &Server, call: &mut Call) -> Outcome {
     let persistence = &server.persistence;
-    let is_behind_save = persistence.saves().background_time().is_some();
+    let is_behind_save = persistence.background_time().is_some();
     let is_running = persistence.aof.state().rewrites.time().is_some();
     if is_running && !is_behind_save {
         return Err(Error::fixed("ERR Background append only file rewriting already in progress"));
@@ -83,7 +83,7 @@ pub fn reconfigure(server: &Server, call: &Call) {
 
 pub fn describe(report: &mut Report) {
     let (persistence, log) = (&report.server.persistence, &report.server.engine.log);
-    let is_behind_save = persistence.saves().background_time().is_some();
+    let is_behind_save = persistence.background_time().is_some();
     let state = persistence.aof.state();
     let (rewrites, time) = (&state.rewrites, state.rewrites.time());
     let seconds = |time: Option<Duration>| time.map_or(-1, |time| time.as_secs() as i64);

@@ -91,7 +91,7 @@ pub fn background_save(server: &Server, call: &mut Call) -> Outcome {
             persistence.save(true, |_| (), |_, _| ());
         }
         call.reply.simple("Background saving scheduled");
-    } else if is_scheduled {
+    } else if is_scheduled || persistence.snapshots.stream_time().is_some() {
         return Err(IN_PROGRESS);
     } else if is_busy {
         return Err(Error::fixed(
@@ -130,10 +130,16 @@ pub fn reload(server: &Server, call: &mut Call) -> Outcome {
     if server.engine.gate.is_loading() {
         return Err(Error::LOADING);
     }
+    // What a log has stored may go only with the DEL that says so.
+    let keep_expired = call.keys.is_logging() || call.keys.keeps_expired();
     if !no_save {
-        server.persistence.save_now(call.keys).or(Err(SAVE_FAILED))?;
+        let kept = call.keys.keeps_expired();
+        call.keys.set_keeps_expired(keep_expired);
+        let saved = server.persistence.save_now(call.keys);
+        call.keys.set_keeps_expired(kept);
+        saved.or(Err(SAVE_FAILED))?;
     }
-    let options = Options { replace, ..Options::default() };
+    let options = Options { replace, keep_expired };
     if let Err(cause) = server.persistence.reload(call.keys, !no_flush, options) {
         log::warn!("DEBUG RELOAD: {cause:#}");
         return Err(Error::fixed("ERR Error trying to load the RDB dump, check server logs."));

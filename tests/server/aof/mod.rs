@@ -73,6 +73,27 @@ fn commands_are_logged_as_their_outcome() {
         ("HSETEX h EXAT 4000000000 FIELDS 1 f 1", "HSETEX h PXAT 4000000000000 FIELDS 1 f 1"),
         ("HINCRBYFLOAT h f 1", "HSETEX h KEEPTTL FIELDS 1 f 2"),
         ("HEXPIRE h 0 FIELDS 2 f g", "HDEL h f"),
+        ("set p 1 pxat 4000000000000", "set p 1 pxat 4000000000000"),
+        ("ZADD g 0 a 0 b", "ZADD g 0 a 0 b"),
+        ("GEORADIUSBYMEMBER g a 1 m COUNT 1 STORE g", "MULTI DEL g ZADD g 0 a EXEC"),
+        ("XADD x 1 f v", "XADD x 1-0 f v"),
+        ("XGROUP CREATE x g 0", "XGROUP CREATE x g 0"),
+        ("XCLAIM x g ann 0 1", "XGROUP CREATECONSUMER x g ann"),
+        (
+            "XCLAIM x g bob 0 1 TIME 5 FORCE",
+            "XCLAIM x g bob 0 1-0 TIME 5 RETRYCOUNT 2 FORCE JUSTID",
+        ),
+        ("XGROUP SETID x g 1 ENTRIESREAD 1", "XGROUP SETID x g 1 ENTRIESREAD 1"),
+        (
+            "XSETID x 1 ENTRIESADDED 9223372036854775807",
+            "XSETID x 1 ENTRIESADDED 9223372036854775807",
+        ),
+        (
+            "XGROUP SETID x g 1 ENTRIESREAD 9223372036854775807",
+            "XGROUP SETID x g 1 ENTRIESREAD 9223372036854775807",
+        ),
+        ("XADD x 2 f v", "XADD x 2-0 f v"),
+        ("XREADGROUP GROUP g bob NOACK STREAMS x >", "XGROUP SETID x g 2-0 ENTRIESREAD -1"),
         (r#"EVAL "redis.call('incr','i') redis.call('getdel','i')" 0"#, "MULTI incr i DEL i EXEC"),
     ] {
         client.run([command]);

@@ -149,12 +149,38 @@ fn a_stalled_full_sync_holds_up_no_write() {
     // Each of these has the old value written out first.
     client.run((0..KEYS).map(|n| format!("DEL key:{n}")));
     assert!(client.info("slave0").unwrap().contains("state=send_bulk"));
+    assert_eq!(client.info_number("rdb_bgsave_in_progress"), 1);
+    assert_eq!(client.call("BGSAVE"), "-...save already in progress...");
     client.run(["CONFIG SET repl-timeout 1"]);
     primary.await_field("connected_slaves", "0");
     wait_until("its buffers are freed", || {
         client.info_number("mem_total_replication_buffers") < 1 << 20
     });
     client.run(["SAVE"]);
+    assert_eq!(client.info_number("rdb_bgsave_in_progress"), 0);
+}
+
+#[test]
+fn a_replica_reports_the_snapshot_that_it_is_loading() {
+    let (replica, snapshot) = (launch(2).start(), snapshot_of(&["SET k v"]));
+    let (first, rest) = snapshot.split_at(20);
+    let mock = MockPrimary::of(&replica);
+    let mut link = mock.send(first, snapshot.len());
+    replica.await_field("loading_loaded_bytes", "20");
+    let fields = ["loading", "async_loading", "loading_total_bytes"].map(|it| replica.field(it));
+    assert_eq!(fields, ["0", "1", &snapshot.len().to_string()]);
+    link.write(rest);
+    replica.await_field("master_link_status", "up");
+    assert_eq!(replica.field("async_loading"), "0");
+}
+
+#[test]
+fn a_password_that_the_primary_quotes_is_not_logged() {
+    let primary = launch(1).flags(&["--rename-command", "AUTH", "other"]).start();
+    let replica = launch(1).flags(&["--masterauth", "sesame"]).start();
+    replica.point_at(primary.port());
+    wait_until("the refusal is logged", || replica.log().contains("unknown command 'AUTH'"));
+    assert!(!replica.log().contains("sesame"));
 }
 
 #[test]
@@ -201,5 +227,6 @@ fn a_busy_script_on_a_replica_delays_the_stream_and_loses_none_of_it() {
         client.run(["INCR n", "WAIT 1 20"]);
     }
     replica.connect().run(["SCRIPT KILL"]);
+    assert!(script.read().is_error());
     assert_same(&replica, &primary);
 }

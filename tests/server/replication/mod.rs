@@ -238,6 +238,45 @@ fn the_primary_alone_expires_keys_and_fields() {
 }
 
 #[test]
+fn each_expired_field_has_an_hdel_of_its_own() {
+    let server = launch(2).start();
+    let (mut tap, mut client) = (Tap::attach(&server), server.connect());
+    client.run(["DEBUG SET-ACTIVE-EXPIRE 0", "HSETEX h PX 1 FIELDS 2 a 1 b 2", "DEBUG SLEEP 0.01"]);
+    client.run(["HGETEX h FIELDS 2 a b"]);
+    assert!(tap.commands(6).ends_with("MULTI, HDEL h a, HDEL h b, EXEC"));
+}
+
+#[test]
+fn a_reload_drops_no_key_behind_the_back_of_the_log() {
+    let (mut primary, replica) = pair(with_aof(2), launch(3));
+    let mut client = primary.connect();
+    client.run(["DEBUG SET-ACTIVE-EXPIRE 0", "SET n 5 PX 1", "HSETEX h PX 1 FIELDS 1 f 5"]);
+    client.run(["DEBUG SLEEP 0.01", "DEBUG RELOAD", "INCR n", "HSETNX h f 1"]);
+    replica.catch_up_with(&primary);
+    primary.restart();
+    for server in [&primary, &replica] {
+        let values = server.connect().pipeline(["GET n", "HGET h f"]);
+        assert!(values.iter().all(|value| *value == "\"1\""));
+    }
+}
+
+#[test]
+fn a_writable_replica_expires_only_what_its_own_clients_have_timed() {
+    let (primary, replica) = pair(launch(2), launch(3).flags(&["--replica-read-only", "no"]));
+    let (mut upstream, mut client) = (primary.connect(), replica.connect());
+    client.run(["DEBUG SET-ACTIVE-EXPIRE 0", "SET taken 1 PX 1", "SET kept 1 PX 100000"]);
+    upstream.run(["DEBUG SET-ACTIVE-EXPIRE 0", "SET theirs 1 PX 1", "SET taken 2 PX 1"]);
+    replica.catch_up_with(&primary);
+    client.run(["SELECT 1", "SET a 1 PX 1", "SET b 1 PX 300", "RENAME b c", "SADD s 1"]);
+    client.run(["PEXPIRE s 1", "HSETEX h PX 1 FIELDS 1 f 1", "HSETEX h PX 300 FIELDS 1 g 1"]);
+    client.run((0..2000).map(|n| format!("SET {n} 1 PX 1")));
+    client.run(["SWAPDB 1 2", "DEBUG SET-ACTIVE-EXPIRE 1"]);
+    replica.await_field("expired_subkeys", "2");
+    wait_until("its own keys are deleted", || replica.field("db2").is_empty());
+    assert_eq!(replica.ask("DBSIZE"), "3");
+}
+
+#[test]
 fn a_replicas_aof_takes_the_primarys_snapshot_as_its_base() {
     let (primary, mut replica) = (launch(2).start(), with_aof(3).start());
     replica.connect().run(["SET stale 1"]);

@@ -91,7 +91,7 @@ pub fn describe(report: &mut Report) {
 fn describe_upstream(report: &mut Report, upstream: &Upstream, offset: u64) {
     let (status, config) = (upstream.status(), report.config);
     let (is_up, silence) = (status.phase == Phase::Connected, status.heard.elapsed().as_secs());
-    report.field("master_host", &upstream.address.host);
+    report.field("master_host", upstream.address.host.escape_debug());
     report.field("master_port", upstream.address.port);
     report.field("master_link_status", if is_up { "up" } else { "down" });
     report.field("master_last_io_seconds_ago", if is_up { silence as i64 } else { -1 });
