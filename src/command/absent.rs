@@ -22,6 +22,16 @@ pub static CLUSTER: Family = Family::new(
     ],
 );
 
+pub static SLOTS: Family = Family::new(
+    "server",
+    "keyspace dangerous",
+    &[refused("trimslots", -5, "write").docs(
+        "8.4.0",
+        "RANGES numranges start end [start end ...]",
+        NO_CLUSTER,
+    )],
+);
+
 const CLUSTER_SUBCOMMANDS: &[Spec] = &[
     refused("cluster|addslots", -3, CHANGE),
     refused_since("7.0.0", "cluster|addslotsrange", -4, CHANGE),

@@ -49,11 +49,11 @@ const CLIENT: &[Spec] = &[
         "<ON | OFF>",
         "Spares this connection from `maxmemory-clients`.",
     ),
-    Spec::new("client|no-touch", 3, OWN_CLIENT, |call| switch(call, SessionFlags::NO_TOUCH)).docs(
-        "7.2.0",
-        "<ON | OFF>",
-        "Stops this connection from resetting keys' idle times.",
-    ),
+    Spec::new("client|no-touch", 3, OWN_CLIENT, |call| switch(call, SessionFlags::NO_TOUCH))
+        // Earlier commands read the flag as they run.
+        .all_shards()
+        .holding()
+        .docs("7.2.0", "<ON | OFF>", "Stops this connection from resetting keys' idle times."),
     Spec::new("client|reply", 3, OWN_CLIENT, reply_mode).docs(
         "3.2.0",
         "<ON | OFF | SKIP>",

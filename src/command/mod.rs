@@ -71,6 +71,7 @@ const FAMILIES: &[&Family] = &[
     &client::FAMILY,
     &absent::CLUSTER,
     &absent::MODULES,
+    &absent::SLOTS,
     &acl::FAMILY,
     &replication::FAMILY,
     &introspect::FAMILY,

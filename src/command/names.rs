@@ -14,7 +14,7 @@ use crate::resp::{Args, Error};
 /// Commands that Redis has and Skerry lacks. Rules and renames may name them, so that files
 /// written for Redis load.
 const ABSENT: &str = "arcount ardel ardelrange arget argetrange argrep arinfo arinsert \
-    arlastitems arlen armget armset arnext arop arring arscan arseek arset hotkeys trimslots \
+    arlastitems arlen armget armset arnext arop arring arscan arseek arset hotkeys \
     vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim";
 
 /// By command id, the name that its clients use in place of its own, or its parent's. An empty one

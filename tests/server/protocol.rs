@@ -255,3 +255,20 @@ fn ipv6_reaches_the_same_data() {
     let mut client = Client::try_tcp((Ipv6Addr::LOCALHOST, server.port())).unwrap();
     assert_eq!(client.call("GET k"), "\"v\"");
 }
+
+/// The server changes how it receives when large arguments start, and again when they stop.
+#[test]
+fn large_and_small_arguments_mix_in_one_pipeline() {
+    at_each_shard_count(|server| {
+        let (mut client, mut rng) = (server.connect(), fastrand::Rng::with_seed(7));
+        let sizes =
+            (0..120).map(|at| if at % 40 < 6 { rng.usize(..3 << 20) } else { rng.usize(..20_000) });
+        let values: Vec<Vec<u8>> =
+            sizes.map(|size| (0..size).map(|at| (at % 251 + size) as u8).collect()).collect();
+        for value in &values {
+            client.write(&[encode(&[b"SET", &b"k"[..], value]), b"GET k\r\n".to_vec()].concat());
+        }
+        let replies = client.hang_up();
+        assert!(replies.iter().skip(1).step_by(2).map(Reply::bytes).eq(&values));
+    });
+}
