@@ -264,9 +264,9 @@ settings! {
     io_threads_do_reads: bool = "no", YesNo, hidden, no_effect;
     jemalloc_bg_thread: bool = "yes", YesNo, no_effect;
     lazyexpire_nested_arbitrary_keys: bool = "yes", YesNo, hidden, no_effect;
-    lazyfree_lazy_eviction: bool = "no", YesNo, no_effect;
-    lazyfree_lazy_expire: bool = "no", YesNo, no_effect;
-    lazyfree_lazy_server_del: bool = "no", YesNo, no_effect;
+    lazyfree_lazy_eviction: bool = "no", YesNo;
+    lazyfree_lazy_expire: bool = "no", YesNo;
+    lazyfree_lazy_server_del: bool = "no", YesNo;
     lazyfree_lazy_user_del: bool = "no", YesNo, no_effect;
     lazyfree_lazy_user_flush: bool = "no", YesNo;
     lookahead: u64 = "16", Int(1, I32), no_effect;

@@ -4,6 +4,7 @@
 use std::sync::Once;
 
 use super::{Edit, Keyspace, Round, Slot, Stored};
+use crate::config::Config;
 use crate::resp::{Args, Reply};
 
 bitflags::bitflags! {
@@ -12,6 +13,36 @@ bitflags::bitflags! {
     pub struct Sinks: u8 {
         const AOF = 1;
         const REPLICAS = 2;
+    }
+}
+
+/// Why a key goes. That chooses between DEL and UNLINK, which differ on a Redis replica.
+#[derive(Clone, Copy)]
+pub enum Removal {
+    Asked,
+    /// A side effect of another command.
+    Implied,
+    Expiry,
+    Eviction,
+}
+
+/// Whether each kind of `Removal` is logged as UNLINK.
+#[derive(Default)]
+pub(super) struct Unlinks([bool; 4]);
+
+impl Unlinks {
+    #[inline]
+    pub(super) fn new(config: &Config) -> Self {
+        Self([
+            false,
+            config.lazyfree_lazy_server_del,
+            config.lazyfree_lazy_expire,
+            config.lazyfree_lazy_eviction,
+        ])
+    }
+
+    pub(super) fn command(&self, removal: Removal) -> &'static str {
+        if self.0[removal as usize] { "UNLINK" } else { "DEL" }
     }
 }
 
@@ -139,6 +170,11 @@ impl<T: Stored> Edit<'_, T> {
     #[inline]
     pub fn log(&mut self, name: &str, more: usize, rest: impl FnOnce(&mut Reply)) {
         self.slot.log(name, more, rest);
+    }
+
+    /// Logs the key's removal in place of the running command.
+    pub fn log_removal(&mut self, removal: Removal) {
+        self.log(self.slot.round.unlinks.command(removal), 0, |_| ());
     }
 
     /// Like `log`, for a command that Valkey lacks. Returns whether a Valkey is passing over it.

@@ -22,7 +22,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use digest::Digest;
-pub use effects::{Cause, Effect, Effects, Sinks};
+pub use effects::{Cause, Effect, Effects, Removal, Sinks};
 pub use event::Event;
 pub use expiry::Fields;
 pub use shard::{Shard, Stats, Work};
@@ -55,6 +55,7 @@ struct Round {
     logging: bool,
     cause: Cause,
     effects: Effects,
+    unlinks: effects::Unlinks,
     /// Whether the running command has changed data, and has logged its own effects.
     changed: bool,
     logged: bool,

@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use super::evict::Measure;
 use super::shard::{Db, Stats};
 use super::table::{Bin, Entry, Stored, Table};
-use super::{Event, Keyspace, Round};
+use super::{Event, Keyspace, Removal, Round};
 use crate::rdb::Usage;
 use crate::resp::Error;
 use crate::value::dict::Place;
@@ -264,7 +264,7 @@ impl<'a> Slot<'a> {
     /// Like `set_deadline`, but deletes the key if the deadline has come, and logs the outcome.
     pub fn retime(&mut self, deadline: Option<i64>) {
         if deadline.is_some_and(|deadline| deadline <= self.round.expiry_ms()) {
-            self.delete_and_log();
+            self.delete_for(Removal::Expiry);
             return;
         }
         self.set_deadline(deadline);
@@ -276,9 +276,14 @@ impl<'a> Slot<'a> {
 
     /// Like `delete`, for a command that is to be logged as a DEL.
     pub fn delete_and_log(&mut self) -> bool {
+        self.delete_for(Removal::Asked)
+    }
+
+    /// The same, as DEL or UNLINK.
+    pub fn delete_for(&mut self, removal: Removal) -> bool {
         let existed = self.delete();
         if existed {
-            self.log("DEL", 0, |_| ());
+            self.log(self.round.unlinks.command(removal), 0, |_| ());
         }
         existed
     }
@@ -331,7 +336,7 @@ impl<'a> Slot<'a> {
     #[cold]
     fn expire(&mut self) {
         self.discard();
-        self.log_expiry(&[b"DEL", self.key.bytes]);
+        self.log_loss(Removal::Expiry);
         self.changed(Event::Expired, 0);
     }
 
@@ -339,9 +344,13 @@ impl<'a> Slot<'a> {
     pub(super) fn evict(&mut self) {
         if self.discard() {
             self.stats.evicted_keys += 1;
-            self.log_expiry(&[b"DEL", self.key.bytes]);
+            self.log_loss(Removal::Eviction);
             self.changed(Event::Evicted, 0);
         }
+    }
+
+    fn log_loss(&mut self, removal: Removal) {
+        self.log_expiry(&[self.round.unlinks.command(removal).as_bytes(), self.key.bytes]);
     }
 
     /// Logs what time has done to the key, besides any effect of the running command.

@@ -185,11 +185,6 @@ impl Persistence {
         self.engine.gate.set_save_failed(false);
     }
 
-    /// Counts the changes so far as saved, as after loading them.
-    pub fn forget_changes(&self, keys: &Keyspace) {
-        self.saves().saved_changes = keys.changes();
-    }
-
     fn cancel_saves(&self) {
         for save in self.saves().orders.drain(..) {
             log::info!("Cancelling a save that is under way");

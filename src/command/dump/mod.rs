@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::deadline::TimeForm;
 use super::{Call, Family, KeySpec, Outcome, Spec, hash, set, zset};
 use crate::config::Config;
-use crate::keyspace::{Access, Event};
+use crate::keyspace::{Access, Event, Removal};
 use crate::rdb::payload::{self, Payload};
 use crate::rdb::{self, Decoder, Fault, Limits};
 use crate::resp::{Error, Reply};
@@ -155,9 +155,8 @@ fn restore(call: &mut Call) -> Outcome {
                 request.bulk("ABSTTL");
             }
         });
-    } else if slot.delete() {
-        let name = if call.config.lazyfree_lazy_server_del { "UNLINK" } else { "DEL" };
-        call.keys.log(&[name.as_bytes(), key.bytes]);
+    } else {
+        slot.delete_for(Removal::Implied);
     }
     call.reply.ok();
     Ok(())

@@ -6,7 +6,7 @@ use super::{limits, write_members};
 use crate::command::sample::{Population, Request};
 use crate::command::scan::scan_collection;
 use crate::command::{Call, Outcome, pop};
-use crate::keyspace::{Edit, Event, reclaim};
+use crate::keyspace::{Edit, Event, Removal, reclaim};
 use crate::resp::{Args, Error, Reply};
 use crate::value::Collection;
 use crate::value::set::{Limits, Member, Set};
@@ -84,7 +84,7 @@ pub fn pop(call: &mut Call) -> Outcome {
             let mark = call.reply.mark();
             pop_many(&mut set, count, limits(call.config), call.reply);
             if set.is_empty() {
-                set.log("DEL", 0, |_| ());
+                set.log_removal(Removal::Implied);
             } else {
                 set.log("SREM", count, |request| request.encoded(call.reply.since(mark)));
             }

@@ -4,7 +4,7 @@ use super::counter;
 use super::options::Expiry;
 use crate::command::deadline::TimeForm;
 use crate::command::{Call, Outcome};
-use crate::keyspace::{Event, Slot};
+use crate::keyspace::{Event, Removal, Slot};
 use crate::resp::{Args, Error, Reply};
 use crate::text::long_double::LongDouble;
 use crate::text::number;
@@ -109,7 +109,7 @@ fn add_within<N: Number>(call: &mut Call, increment: N, options: &Options) -> Ou
     let retimes = options.expiry.is_some() && !(options.first_deadline_only && current.is_some());
     match deadline {
         _ if !retimes || current.or(deadline).is_none() => new.store(&mut slot, current),
-        Some(deadline) if deadline <= now => _ = slot.delete_and_log(),
+        Some(deadline) if deadline <= now => _ = slot.delete_for(Removal::Expiry),
         _ => {
             new.store(&mut slot, deadline);
             slot.changed(if deadline.is_some() { Event::EXPIRE } else { Event::PERSIST }, 0);

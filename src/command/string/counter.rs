@@ -46,7 +46,10 @@ pub fn incrbyfloat(call: &mut Call) -> Outcome {
     }
     let text = sum.to_text();
     slot.update(Value::Text(text[..].into()), slot.deadline(), INCRBYFLOAT);
-    slot.log_string(|request| request.bulk(&text));
+    slot.log("SET", 2, |request| {
+        request.bulk(&text);
+        request.bulk("KEEPTTL");
+    });
     call.reply.bulk(text);
     Ok(())
 }

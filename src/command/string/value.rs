@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::options::{Expiry, Grammar, Options};
 use crate::command::deadline::TimeForm;
 use crate::command::{Call, Outcome};
-use crate::keyspace::{Access, Event};
+use crate::keyspace::{Access, Event, Removal};
 use crate::resp::Error;
 
 const SET: Event = Event::String("set");
@@ -93,7 +93,7 @@ fn store(call: &mut Call, value_at: usize, options: &Options) -> Result<bool, Er
     }
     match deadline {
         Some(deadline) if deadline <= now => {
-            slot.delete_and_log();
+            slot.delete_for(Removal::Implied);
             return Ok(true);
         }
         Some(_) => {

@@ -42,6 +42,7 @@ impl Keyspace {
     #[inline]
     pub fn apply_policy(&mut self, config: &Config) {
         self.round.policy = Policy::new(config);
+        self.round.unlinks = super::effects::Unlinks::new(config);
     }
 
     #[inline]

@@ -59,7 +59,7 @@ fn commands_are_logged_as_their_outcome() {
     let (mut client, mut seen) = (server.connect(), "SELECT 0".len());
     for (command, effect) in [
         ("SET a 1 EXAT 4000000000 GET", "SET a 1 PXAT 4000000000000"),
-        ("INCRBYFLOAT a 0.5", "SET a 1.5 PXAT 4000000000000"),
+        ("INCRBYFLOAT a 0.5", "SET a 1.5 KEEPTTL"),
         ("SET a 2 IFEQ other", ""),
         ("GETEX a PERSIST", "PERSIST a"),
         ("EXPIRE a -1", "DEL a"),
@@ -100,6 +100,22 @@ fn commands_are_logged_as_their_outcome() {
         let words = words_in(&server.dir().join(INCREMENT));
         assert_eq!(words[seen..].trim(), effect, "{command}");
         seen = words.len();
+    }
+}
+
+#[test]
+fn lazyfree_settings_choose_the_removals_that_are_logged_as_unlink() {
+    for (setting, expected) in [("server-del", "b s"), ("expire", "a c f g"), ("eviction", "j")] {
+        let server = logging(2).flags(&[&format!("--lazyfree-lazy-{setting}"), "yes"]).start();
+        let mut client = server.connect();
+        client.run(["MSET a 1 b 1 c 1 d 1 f 1 g 1 j 1", "EXPIRE a -1", "SET b 1 PXAT 1"]);
+        client.run(["GETEX c PXAT 1", "GETDEL d", "INCREX f PXAT 1", "SADD s 1 2", "SPOP s 2"]);
+        client.run(["PEXPIRE g 1", "DEBUG SLEEP 0.01", "GET g"]);
+        client.run(["CONFIG SET maxmemory-policy allkeys-random maxmemory 1"]);
+        wait_until("the last key is evicted", || client.call("DBSIZE") == ":0");
+        let words = words_in(&server.dir().join(INCREMENT));
+        let unlinked: Vec<_> = words.split("UNLINK ").skip(1).map(|rest| &rest[..1]).collect();
+        assert_eq!(unlinked.join(" "), expected, "{setting}");
     }
 }
 
