@@ -70,7 +70,8 @@ impl Executor {
             while let Some(session) = self.keys.next_waiter(db, &name, after) {
                 let wait = session.wait().clone().expect("a queued client is waiting");
                 after = wait.turn;
-                let held = self.keys.peek(key).map(|entry| entry.value_type());
+                let live = self.keys.peek(key).filter(|it| !it.is_expired(self.keys.now_ms()));
+                let held = live.map(|entry| entry.value_type());
                 if held != Some(wait.wanted) && !wait.ends_with_key {
                     if held.is_none() && !self.keys.has_waiters_that_end_with(db, &name) {
                         break;

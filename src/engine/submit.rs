@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::batch::{Batch, Job};
+use super::batch::{Batch, Job, Share};
 use super::{Engine, Worker};
 use crate::script::running;
 use crate::stats::SerialStep;
@@ -48,6 +48,11 @@ impl Worker {
         contents.ticket = self.last_ticket;
         if !contents.shards.is_empty() {
             self.engine.enqueue(&mut batch, self.clock.unix_ms);
+        }
+        for Share { session, .. } in &batch.shares {
+            session.activity.ordered_command.set(session.activity.last_command.get());
+        }
+        if !batch.shards.is_empty() {
             self.run_or_hand_over(&batch);
         }
         self.in_flight.push_back(batch);

@@ -133,7 +133,7 @@ impl Interpreter {
         };
         self.tidy();
         // An error that comes from one of the script's commands has been counted once already.
-        let counted = call.keys.meter.take_last_error().filter(|_| !succeeded);
+        let counted = call.keys.meter.take_last_error();
         match (outcome, counted) {
             (Err(error), Some(counted)) if error.text().starts_with(counted.text()) => {
                 call.keys.meter.count_failure(id);

@@ -161,6 +161,8 @@ pub struct Activity {
     pub last_active_ms: Gauge,
     /// One more than the latest command's id; 0 before the first, and for an unknown one.
     pub last_command: Gauge,
+    /// The same as of its last batch to get a ticket, which is what other clients may know.
+    pub ordered_command: Gauge,
     pub commands: Gauge,
     pub bytes_in: Gauge,
     pub bytes_out: Gauge,

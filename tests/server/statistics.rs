@@ -59,7 +59,8 @@ fn each_error_counts_once() {
 
         client.pipeline((0..500).map(|code| format!("EVAL \"return {{err='E{code} x'}}\" 0")));
         assert!(client.call("INFO errorstats").text().lines().count() <= 4 * 128);
-        assert_eq!(client.info_number("total_error_replies"), 505);
+        client.call("EVAL \"return redis.pcall('lpush', 'a', 1)\" 0");
+        assert_eq!(client.info_number("total_error_replies"), 506);
     });
 }
 

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use super::persistence::Waiter;
 use crate::command::client::ClientCommand;
 use crate::command::{Call, Host, Outcome, table};
-use crate::keyspace::Keyspace;
 use crate::resp::{Args, Error, Protocol, Reply};
 use crate::server::{Server, limits};
-use crate::session::{Gauge, Identity, Origin, Session, SessionFlags, Topic};
+use crate::session::{Activity, Gauge, Identity, Origin, Session, SessionFlags, Topic};
 use crate::sync::lock;
 use crate::text::number::parse_i64;
 use crate::text::words::choose;
@@ -25,7 +24,7 @@ pub fn run(server: &Server, command: ClientCommand, call: &mut Call) -> Outcome 
 }
 
 fn info(call: &mut Call) -> Outcome {
-    call.reply.verbatim(describe(call.session, call.keys));
+    call.reply.verbatim(describe(call.session, call));
     Ok(())
 }
 
@@ -40,7 +39,7 @@ fn list(server: &Server, call: &mut Call) -> Outcome {
     } else {
         return Err(Error::SYNTAX);
     };
-    let lines = sessions.iter().map(|session| describe(session, call.keys));
+    let lines = sessions.iter().map(|session| describe(session, call));
     call.reply.verbatim(lines.collect::<String>());
     Ok(())
 }
@@ -224,17 +223,25 @@ fn seconds_since(then_ms: i64, now_ms: i64) -> i64 {
 }
 
 /// A line of CLIENT LIST.
-fn describe(session: &Session, keys: &Keyspace) -> String {
+fn describe(session: &Session, Call { keys, session: caller, .. }: &Call) -> String {
+    let Activity { last_command, ordered_command, .. } = &session.activity;
+    let command = if session.id == caller.id { last_command } else { ordered_command };
     let watches = keys.watched_by(session.id).count();
-    fields(session, keys.now_ms(), watches, keys.is_watch_dirty(session.id)) + "\n"
+    fields(session, command, keys.now_ms(), watches, keys.is_watch_dirty(session.id)) + "\n"
 }
 
 /// The same, for a caller that holds no shard and so cannot see watches. It has no line ending.
 pub fn describe_briefly(session: &Session, now_ms: i64) -> String {
-    fields(session, now_ms, 0, false)
+    fields(session, &session.activity.last_command, now_ms, 0, false)
 }
 
-fn fields(session: &Session, now_ms: i64, watches: usize, is_watch_dirty: bool) -> String {
+fn fields(
+    session: &Session,
+    command: &Gauge,
+    now_ms: i64,
+    watches: usize,
+    is_watch_dirty: bool,
+) -> String {
     let Session { id, origin, activity, .. } = session;
     let Origin { peer, local, fd, .. } = origin;
     let Identity { name, lib_name, lib_version } = session.identity().clone();
@@ -250,7 +257,7 @@ fn fields(session: &Session, now_ms: i64, watches: usize, is_watch_dirty: bool) 
     let [input, queued, output] =
         [&activity.input_len, &activity.queued_len, &activity.output_len].map(Gauge::get);
     let (memory, events) = (limits::memory_of(session), if output > 0 { "rw" } else { "r" });
-    let command = activity.last_command.get().checked_sub(1);
+    let command = command.get().checked_sub(1);
     let command = command.map_or("NULL", |id| table::all()[id as usize].name);
     let (redirect, core) = (session.redirect(), session.address.core);
     let resp = if session.protocol() == Protocol::Resp3 { 3 } else { 2 };
