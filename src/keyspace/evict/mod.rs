@@ -1,12 +1,14 @@
 //! Choosing keys to evict. A round samples each table at hand in proportion to its size, and
 //! evicts the coldest few of them all, so a table of hot keys loses none while another has colder.
 
+mod held;
 mod policy;
 mod tidy;
 mod usage;
 
 use std::cmp::Reverse;
 
+pub use held::Held;
 pub use policy::{Policy, Scope};
 pub use usage::{Measure, Meter, Stamp};
 
@@ -24,6 +26,8 @@ const SLICE: usize = 16_384;
 /// The work of evicting a key, and of a step in freeing a large value.
 const EVICTION_WORK: usize = 4;
 const FREEING_WORK: usize = 512;
+/// How many of a collection's elements its size is judged by.
+const SIZE_SAMPLES: usize = 32;
 /// At the limit, at most one in this many of the slabs' pages is left spare.
 const SPARE_SHARE: usize = 12;
 const SPARE_SHARE_IF_SHORT: usize = 32;
@@ -87,14 +91,21 @@ impl Keyspace {
             };
             work += sampled + victims.dbs.len() * EVICTION_WORK;
             for (key, &db) in victims.keys.all().iter().zip(&victims.dbs) {
-                self.select(db);
-                self.begin_unit();
-                self.open(Key::new(key), Access::Write).evict();
+                self.evict_key(db, Key::new(key));
                 if memory::counted() <= target || reclaim::pending() > 0 {
                     break;
                 }
             }
         }
+    }
+
+    fn evict_key(&mut self, db: usize, key: Key) {
+        self.select(db);
+        self.begin_unit();
+        let mut slot = self.open(key, Access::Write);
+        let size = slot.entry().filter(|_| Held::is_possible()).map(|it| it.memory(SIZE_SAMPLES));
+        slot.evict();
+        size.inspect(|&size| Held::note_evicted(db, key, size));
     }
 
     /// Chooses at most `wanted` keys. Returns how many it looked for, unless none may be evicted.

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::large::{self, LargeValue};
 use super::{PIECE_CAPACITY, PIECE_LEN, Piece, STEP_LEN, Snapshot};
 use crate::keyspace::Entry;
+use crate::keyspace::evict::Held;
 use crate::rdb::Encoder;
 use crate::sync::lock;
 use crate::value::{Keyed, Str, View};
@@ -51,7 +52,7 @@ impl Capture {
         self.effort += key.len() + size;
         match value {
             View::String(Str::Shared(bytes)) if size > STEP_LEN => {
-                let (key, bytes) = (key.to_vec(), bytes.clone());
+                let (key, bytes) = (key.to_vec(), Held::new(self.db, key).around(bytes.clone()));
                 let usage = self.snapshot.usage_of(entry);
                 self.snapshot.send(Piece::String { db: self.db, key, deadline, usage, bytes });
             }

@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{PIECE_LEN, Piece, STEP_LEN, Snapshot};
+use crate::keyspace::evict::Held;
 use crate::keyspace::{Entry, Shard, reclaim};
 use crate::rdb::{Encoder, Head, StreamPart};
 use crate::sync::lock;
@@ -37,6 +38,7 @@ pub struct LargeValue {
     output: Output,
     /// How many elements the next step takes, going by the sizes in the last.
     stride: usize,
+    _held: Held,
 }
 
 enum Source {
@@ -83,7 +85,8 @@ impl LargeValue {
         };
         snapshot.unfinished.fetch_add(1, Relaxed);
         let id = snapshot.last_value.fetch_add(1, Relaxed) + 1;
-        Self { id, source, output: Output { encoder, head, bytes }, stride: 1 }
+        let output = Output { encoder, head, bytes };
+        Self { id, source, output, stride: 1, _held: Held::new(db, entry.key()) }
     }
 
     /// Encodes more, then joins the queue of the shard that can go on. Returns false if this one

@@ -1,6 +1,6 @@
 //! An eviction is a change like any other.
 
-use super::{MB, allow, fill};
+use super::{MB, allow, count, fill, for_each, squeeze};
 use crate::support::{Launch, SHARD_COUNTS, at_each_shard_count, wait_until};
 
 #[test]
@@ -47,5 +47,24 @@ fn a_running_snapshot_keeps_the_keys_that_are_evicted() {
         wait_until("it is saved", || client.info_number("rdb_bgsave_in_progress") == 0);
         server.restart();
         assert_eq!(server.connect().call("DBSIZE"), ":20000");
+    }
+}
+
+#[test]
+fn large_values_that_a_snapshot_still_needs_cost_no_further_keys() {
+    let adds = ["'SADD', KEYS[1]", "'RPUSH', KEYS[1]", "'XADD', KEYS[1], '*', 'field'"];
+    for (shards, add) in SHARD_COUNTS.into_iter().flat_map(|it| adds.map(|add| (it, add))) {
+        let server = Launch::skerry(shards).flags(&["--appendonly", "no"]).start();
+        let mut client = server.connect();
+        let script = format!("for n = 1, 1000 do redis.call({add}, string.rep('x', 300) .. n) end");
+        for_each(&mut client, 0..16, |number| format!("EVAL \"{script}\" 1 key:{number}"));
+        let size = client.call("MEMORY USAGE key:0").integer() as u64;
+        let uncounted = client.info_number("mem_not_counted_for_evict");
+        client.run(["CONFIG SET rdb-key-save-delay 10000000", "BGSAVE"]);
+        wait_until("the cut", || client.info_number("mem_not_counted_for_evict") > uncounted);
+        allow(&mut client, "allkeys-lru", MB);
+        squeeze(&mut client, 3 * size);
+        let kept = count(&mut client, "key");
+        assert!((10..16).contains(&kept), "{kept} keys are left after {add}");
     }
 }
