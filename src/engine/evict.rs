@@ -90,7 +90,8 @@ impl Engine {
 
     #[cold]
     fn is_beyond_help(&self, config: &Config) -> bool {
-        !self.can_free(config) && self.heeds_limit(config)
+        // The last key or large value may have been freed since the caller looked.
+        !self.can_free(config) && self.heeds_limit(config) && excess(config) > 0
     }
 
     fn heeds_limit(&self, config: &Config) -> bool {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 
-use rustix::mm::{self, MapFlags, ProtFlags};
+use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 
 use super::release;
 use crate::sync::lock;
@@ -42,7 +42,11 @@ fn map_region() -> usize {
     let region =
         unsafe { mm::mmap_anonymous(ptr::null_mut(), REGION_SIZE, access, MapFlags::PRIVATE) };
     let failed = |_| handle_alloc_error(Layout::new::<[u8; REGION_SIZE]>());
-    region.unwrap_or_else(failed).expose_provenance()
+    let region = region.unwrap_or_else(failed);
+    // SAFETY: the advice changes no contents. `disable-thp` overrides it, and a kernel with no huge
+    // pages refuses it.
+    _ = unsafe { mm::madvise(region, REGION_SIZE, Advice::LinuxHugepage) };
+    region.expose_provenance()
 }
 
 impl Pool {

@@ -36,6 +36,11 @@ pub fn resident() -> Option<(usize, usize)> {
     Some((sizes.next()??, sizes.next()??))
 }
 
+/// The resident bytes apart from code, and from what each core always has.
+pub fn resident_for_data(cores: usize) -> usize {
+    resident().map_or(0, |(all, files)| all.saturating_sub(files + cores * CORE_ALLOWANCE))
+}
+
 /// Starts the thread, which may run wherever the calling one may.
 pub fn start(cores: usize, has_huge_pages: bool) {
     if !has_huge_pages {
@@ -50,14 +55,12 @@ pub fn start(cores: usize, has_huge_pages: bool) {
 }
 
 fn run(cores: usize) {
-    let anonymous = || resident().map_or(0, |(all, files)| all.saturating_sub(files));
     let mut purged = Instant::now();
     loop {
         thread::park_timeout(PERIOD);
         POOLS.iter().for_each(Pool::release);
         let limit = LIMIT.load(Relaxed);
-        let allowed = limit.saturating_add(limit / 10).saturating_add(cores * CORE_ALLOWANCE);
-        let is_short = limit > 0 && anonymous() > allowed;
+        let is_short = limit > 0 && resident_for_data(cores) > limit.saturating_add(limit / 10);
         IS_SHORT.store(is_short, Relaxed);
         if is_short || purged.elapsed() >= PERIOD {
             // SAFETY: any thread may call it at any time.
@@ -109,12 +112,12 @@ pub(super) unsafe fn discard_pages(start: *mut u8, len: usize) {
     _ = unsafe { mm::madvise(start.cast(), len, Advice::LinuxDontNeed) };
 }
 
-/// Gives up this thread's pages that other threads have emptied, if much has been freed. A thread
-/// otherwise notices those only as it allocates.
-pub fn collect_if_shrunk() {
+/// Gives up this thread's pages that other threads have emptied, if much has been freed or memory
+/// is short. A thread otherwise notices those only as it allocates.
+pub fn collect_if_due() {
     let (used, highest) = (super::used(), HIGHEST.get());
     let has_shrunk = highest.saturating_sub(used) > (highest / 8).max(1 << 20);
-    if has_shrunk {
+    if has_shrunk || is_short() {
         mimalloc::collect(false);
     }
     HIGHEST.set(if has_shrunk { used } else { highest.max(used) });

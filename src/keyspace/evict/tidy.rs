@@ -53,7 +53,7 @@ impl Keyspace {
                 table.restamp(count, |stamp| stamp.aged(now_ms));
             }
         }
-        release::collect_if_shrunk();
+        release::collect_if_due();
         self.shards_mut().fold(false, |more, shard| shard.compact_if_sparse() | more)
     }
 

@@ -45,7 +45,9 @@ fn each_policy_keeps_the_keys_that_it_favours() {
             }
             squeeze(&mut client, MB / 2);
             assert_eq!(count(&mut client, "hot"), 1000, "{policy}");
-            assert!((3000..4000).contains(&count(&mut client, "cold")), "{policy}");
+            // Spare buffers, which a limit frees, may make some of the room.
+            let cold = count(&mut client, "cold");
+            assert!((3000..4800).contains(&cold), "{policy} keeps {cold}");
         }
     });
 }

@@ -61,6 +61,7 @@ fn key_sizes_follow_every_kind_of_change() {
 fn the_reports_account_for_the_data() {
     at_each_shard_count(|server| {
         let mut client = server.connect();
+        assert_eq!(client.call("MEMORY DOCTOR").text(), "No memory problems found.\n");
         fill(&mut client, "key", 0..4000, 1000);
         let stats = client.call("MEMORY STATS");
         let stat = |name| {

@@ -4,6 +4,7 @@ use super::account::Account;
 use crate::config::Config;
 use crate::keyspace::evict::{Policy, Scope};
 use crate::memory::pages::{POOLS, Pool};
+use crate::memory::release;
 use crate::resp::Reply;
 use crate::server::admin::info::human;
 
@@ -73,7 +74,7 @@ pub fn diagnosis(account: &Account, config: &Config) -> String {
         "more was in use at the peak than is now. Size the host for the peak.",
     );
     note(
-        account.resident.unwrap_or(0).saturating_sub(used),
+        release::resident_for_data(config.shards).saturating_sub(used),
         used / 5 * 2,
         "is resident but not in use. If that lasts, the survivors of many deleted collections \
          are keeping their pages; a restart packs them.",
