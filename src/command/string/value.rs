@@ -103,8 +103,11 @@ fn store(call: &mut Call, value_at: usize, options: &Options) -> Result<bool, Er
         None if options.expiry == Some(Expiry::Keep) => slot.set(value, slot.deadline(), SET),
         None => slot.set(value, None, SET),
     }
-    // With a deadline in this form and no other option, the command is its own effect.
-    if call.args.len() != 5 || options.expiry != Some(Expiry::Given(TimeForm::PxAt, 4)) {
+    let is_own_effect = matches!(
+        (call.args.len(), options.expiry),
+        (4, Some(Expiry::Keep)) | (5, Some(Expiry::Given(TimeForm::PxAt, _)))
+    );
+    if !is_own_effect {
         slot.log_string(|request| request.arguments(call.args.slice(value_at..value_at + 1)));
     }
     Ok(true)

@@ -74,6 +74,7 @@ fn commands_are_logged_as_their_outcome() {
         ("HINCRBYFLOAT h f 1", "HSETEX h KEEPTTL FIELDS 1 f 2"),
         ("HEXPIRE h 0 FIELDS 2 f g", "HDEL h f"),
         ("set p 1 pxat 4000000000000", "set p 1 pxat 4000000000000"),
+        ("SET p 2 KEEPTTL", "SET p 2 KEEPTTL"),
         ("ZADD g 0 a 0 b", "ZADD g 0 a 0 b"),
         ("GEORADIUSBYMEMBER g a 1 m COUNT 1 STORE g", "MULTI DEL g ZADD g 0 a EXEC"),
         ("XADD x 1 f v", "XADD x 1-0 f v"),
