@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::info::Report;
-use super::persistence::Waiter;
+use super::waiter::Waiter;
 use crate::command::{Call, Outcome};
 use crate::config::{Config, SetError};
 use crate::keyspace::Keyspace;

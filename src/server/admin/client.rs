@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::persistence::Waiter;
+use super::waiter::answer_once_in_force;
 use crate::command::client::ClientCommand;
 use crate::command::{Call, Host, Outcome, table};
 use crate::resp::{Args, Error, Protocol, Reply};
@@ -90,17 +90,6 @@ fn pause(server: &Server, call: &mut Call) -> Outcome {
 fn unpause(server: &Server, call: &mut Call) -> Outcome {
     server.engine.unpause_clients();
     answer_once_in_force(server, call)
-}
-
-/// Another core may have admitted a write just before the change, which must not follow the reply.
-fn answer_once_in_force(server: &Server, call: &mut Call) -> Outcome {
-    if call.blocking.is_possible() {
-        let waiter = Waiter::new(call);
-        server.engine.after_admitted(move |keys, _| waiter.answer(keys, Ok("OK")));
-    } else {
-        call.reply.ok();
-    }
-    Ok(())
 }
 
 fn unblock(server: &Server, call: &mut Call) -> Outcome {

@@ -10,6 +10,7 @@ mod memory;
 mod network;
 mod persistence;
 pub(super) mod replication;
+mod waiter;
 
 use std::sync::Arc;
 

@@ -6,52 +6,20 @@ use std::time::Duration;
 
 use crossbeam::channel::Sender;
 
+use super::waiter::Waiter;
 use crate::command::{Call, Outcome};
 use crate::keyspace::Keyspace;
 use crate::persist::load::Options;
 use crate::persist::snapshot::Failure;
 use crate::persist::{Persistence, ShutdownOptions};
-use crate::resp::{Error, Reply};
+use crate::resp::Error;
 use crate::script::running;
 use crate::server::startup::supervisor;
 use crate::server::{Notice, Server};
-use crate::session::Session;
-use crate::value::Type;
 
 const IN_PROGRESS: Error = Error::fixed("ERR Background save already in progress");
 const NO_SHUTDOWN: Error = Error::fixed("ERR No shutdown in progress.");
 const SAVE_FAILED: Error = Error::fixed("ERR");
-
-/// A client whose reply comes from a later chore.
-#[derive(Clone)]
-pub struct Waiter {
-    session: Arc<Session>,
-    ticket: u64,
-}
-
-impl Waiter {
-    /// The command holds its connection, and its caller is one that can wait.
-    pub fn new(call: &mut Call) -> Self {
-        call.block(0..0, Type::String, None, Reply::ok);
-        Self { session: Arc::clone(call.session), ticket: call.keys.ticket() }
-    }
-
-    /// Does nothing if the wait has ended some other way.
-    pub fn answer(&self, keys: &mut Keyspace, answer: Result<&str, Error>) {
-        if self.session.wait().as_ref().is_some_and(|wait| wait.turn.ticket == self.ticket) {
-            let mut reply = Reply::new(self.session.protocol());
-            match answer {
-                Ok(status) => reply.simple(status),
-                Err(error) => reply.error(&error),
-            }
-            keys.unblock(&self.session, reply);
-        }
-    }
-
-    fn answer_soon(self, persistence: &Persistence, answer: Result<&'static str, Error>) {
-        persistence.engine.request([0], move |keys, _| self.answer(keys, answer));
-    }
-}
 
 pub fn save(server: &Server, call: &mut Call) -> Outcome {
     if server.persistence.saves().has_background() {

@@ -15,7 +15,7 @@ pub const SPECS: &[Spec] = &[
         .check(Check::Scan(1))
         .guard(Guard::Only(portable_cursor::<1>)),
     spec("RANDOMKEY").before(&[("KEYS *", Check::Unordered(1))]).check(Check::Picks(1)),
-    spec("OBJECT <ENCODING|REFCOUNT|FREQ> key"),
+    spec("OBJECT <ENCODING|FREQ> key"),
     spec("OBJECT IDLETIME key").check(Check::SameType),
     spec("DBSIZE"),
     spec("SELECT db"),

@@ -65,8 +65,7 @@ fn replica_of(server: &Server, call: &mut Call) -> Outcome {
     }
     if call.args.is(1, "no") && call.args.is(2, "one") {
         replication.promote(call.keys);
-        call.reply.ok();
-        return Ok(());
+        return super::waiter::answer_once_in_force(server, call);
     }
     if call.session.flags().contains(SessionFlags::REPLICA) {
         return Err(Error::fixed("ERR Command is not valid when client is a replica."));
