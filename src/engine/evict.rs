@@ -19,9 +19,6 @@ use crate::script::running;
 const FAIR_SAMPLE: usize = 4096;
 /// How much of what a lower limit calls for is evicted before the next command.
 const EVICTED_AT_ONCE: usize = 4 << 20;
-/// How long a core keeps spare batches under a limit. They grow to fit the largest burst, and that
-/// room would otherwise be taken from keys for good.
-const SPARE_BATCH_MS: u64 = 100;
 
 /// How far clients may push the excess back up before they wait.
 fn slack(config: &Config) -> isize {
@@ -57,8 +54,6 @@ pub struct Budget {
 struct ShardState {
     evictable: AtomicUsize,
     has_chore: AtomicBool,
-    /// When its core last freed its spare batches, in Unix milliseconds.
-    trimmed: AtomicI64,
 }
 
 impl Budget {
@@ -214,11 +209,6 @@ impl Worker {
             || budget.stalled.load(Relaxed);
         if !matters {
             return;
-        }
-        let trimmed = &budget.shards[self.core].trimmed;
-        if self.clock.unix_ms.abs_diff(trimmed.load(Relaxed)) >= SPARE_BATCH_MS {
-            trimmed.store(self.clock.unix_ms, Relaxed);
-            self.spare.clear();
         }
         // The cores that have large values to free keep turning, and so come back here.
         if engine.review_budget(config, self.clock.unix_ms) && reclaim::pending() == 0 {

@@ -89,6 +89,11 @@ impl Worker {
         self.submit_chores();
     }
 
+    /// Spare batches are as many and as large as the last burst made them.
+    pub fn free_spares(&mut self) {
+        self.spare.clear();
+    }
+
     pub(super) fn drive(&mut self, shard: usize) {
         self.engine.inboxes.drive(shard, &mut self.executor, &mut self.held_shards);
     }

@@ -244,6 +244,15 @@ impl Reply {
         self.truncate(0);
     }
 
+    /// Like `clear`, but frees a buffer that some burst has made large.
+    pub fn recycle(&mut self) {
+        const KEPT_BYTES: usize = 1 << 20;
+        self.clear();
+        if self.capacity() > KEPT_BYTES {
+            *self = Self::new(self.protocol);
+        }
+    }
+
     /// Claims the buffer's first `len` bytes: see `memory::claim`.
     pub fn claim(&self, len: usize) {
         crate::memory::claim(&self.bytes, len);

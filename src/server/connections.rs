@@ -78,6 +78,11 @@ impl Connections {
         self.spare_buffers.pop().unwrap_or_default()
     }
 
+    /// Called now and then, so that the pool shrinks after a burst.
+    pub fn free_spares(&mut self) {
+        self.spare_buffers.truncate(self.spare_buffers.len() / 2);
+    }
+
     pub fn recycle(&mut self, mut buffer: Reply) {
         let is_worth_keeping = (1..=SPARE_BUFFER_SIZE).contains(&buffer.capacity());
         if self.spare_buffers.len() < SPARE_BUFFERS && is_worth_keeping {

@@ -263,6 +263,8 @@ impl Core {
             self.accept_everywhere();
         }
         self.check_time_limits();
+        self.worker.free_spares();
+        self.connections.free_spares();
         crate::command::dump::link::close_idle();
     }
 }

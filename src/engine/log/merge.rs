@@ -79,7 +79,7 @@ impl Run {
     }
 
     pub fn clear(&mut self) {
-        self.bytes.clear();
+        self.bytes.recycle();
         (self.sinks, self.dbs) = (Sinks::empty(), None);
     }
 

@@ -13,8 +13,6 @@ use crate::resp::{Cursor, Reply};
 
 /// The most pieces that one write is given.
 const MAX_PIECES: usize = 64;
-/// A buffer that grew past this is freed rather than reused.
-const KEPT_BYTES: usize = 2 << 20;
 
 /// A file that takes the log from an offset on.
 pub struct Increment {
@@ -65,11 +63,8 @@ impl Writer {
             }
         }
         (self.cursor, self.done) = Default::default();
-        self.taken.clear();
-        if self.taken.capacity() > KEPT_BYTES {
-            self.taken = Reply::default();
-            self.memory.set(0);
-        }
+        self.taken.recycle();
+        self.memory.set(self.taken.capacity());
         Ok(())
     }
 
