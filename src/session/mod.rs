@@ -177,9 +177,10 @@ pub struct Activity {
     share_ops: Gauge,
 }
 
-/// A reply's size is unknown until its command has run, so a connection's shares start small, and
-/// grow only while its replies are. They stop at a size that does not crowd out the others.
-const FIRST_SHARE_OPS: usize = 16;
+/// A reply's size is unknown until its command has run, so a connection's shares grow only while
+/// its replies are small, and stop at a size that does not crowd out the others. The first fits a
+/// short pipeline, which applications are used to seeing run without a break.
+const FIRST_SHARE_OPS: usize = 128;
 const MOST_SHARE_OPS: usize = 1024;
 const SHARE_BYTES: usize = 8 << 20;
 

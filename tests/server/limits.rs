@@ -67,7 +67,7 @@ fn few_commands_are_under_way_when_replies_are_large() {
         let (mut observer, mut client) = (server.connect(), server.connect());
         observer.run(["CONFIG SET client-query-buffer-limit 4mb", "SETRANGE k 4194303 x"]);
         write_until_closed(&mut client, "GET k\r\n");
-        assert!(observer.info_number("keyspace_hits") <= 48, "64 MB is 16 replies");
+        assert!(observer.info_number("keyspace_hits") <= 3 * 128, "two shares are under way");
     });
 }
 
