@@ -191,6 +191,9 @@ fn parse_xnack(call: &Call) -> Result<Release, Error> {
     while let Some(word) = call.args.get(at) {
         let takes_value = |name| call.args.is(at, name) && at + 1 < call.args.len();
         if takes_value("IDS") {
+            if call.int(at + 1).is_ok_and(|count| count > i32::MAX.into()) {
+                return Err(Error::fixed(ERRORS[0]));
+            }
             at = ids.insert(parse::id_list(call, at + 1, ERRORS)?).end;
         } else if takes_value("RETRYCOUNT") {
             let negative = |_| Error::fixed("ERR Invalid RETRYCOUNT value, must be >= 0");
