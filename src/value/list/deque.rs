@@ -239,6 +239,12 @@ impl Deque {
             }
             return;
         }
+        // What replaces a huge element joins the next chunk if it can.
+        if let Some(next) = self.slots.get_mut(at + 1).filter(|it| it.has_room_for(text, limit)) {
+            next.edit(|chunk| chunk.push(End::Left, text));
+            self.slots.remove(at);
+            return;
+        }
         if index + 1 < len {
             self.split(at, index + 1);
         }

@@ -112,6 +112,17 @@ fn becomes_large_past_the_limit_and_small_at_half_of_it() {
 }
 
 #[test]
+fn what_replaces_a_huge_element_joins_the_next_chunk_only() {
+    for (index, encoding) in [(0, "listpack"), (1, "quicklist"), (2, "quicklist")] {
+        let mut list = filled(["a", "b", "c"], DEFAULT);
+        list.replace(index, &[b'x'; 9000], DEFAULT);
+        list.replace(index, b"d", DEFAULT);
+        list.settle(DEFAULT);
+        assert_eq!(list.encoding(), encoding, "at {index}");
+    }
+}
+
+#[test]
 fn a_new_list_is_small_unless_its_one_element_is_huge() {
     for (len, encoding) in [(8192, "listpack"), (8193, "quicklist")] {
         let mut list = Builder::new(Limit(3));
