@@ -1,6 +1,7 @@
-//! Skerry must describe each command and setting that it has as Redis does.
+//! Skerry must have Redis's commands and settings, and describe them as Redis does.
 
 use std::collections::BTreeMap;
+use std::mem::discriminant;
 
 use crate::redis;
 use crate::support::{Client, Reply, Server};
@@ -45,6 +46,46 @@ fn commands_are_described_as_in_redis() {
             if wanted != got {
                 differences += &format!("Redis:  {wanted:?}\nSkerry: {got:?}\n");
             }
+        }
+    }
+    assert!(differences.is_empty(), "{differences}");
+}
+
+/// Redis's commands, less cluster mode, modules, arrays and HOTKEYS.
+fn promised(client: &mut Client) -> Vec<String> {
+    let names = client.call("COMMAND LIST");
+    let is_promised = |name: &&str| {
+        let group =
+            origin(client, name).chunks(2).find(|it| it[0].text() == "group").unwrap()[1].clone();
+        let family = name.split('|').next().unwrap();
+        !["cluster", "module", "array"].contains(&group.text())
+            && !["module", "hotkeys", "trimslots"].contains(&family)
+    };
+    names.items().iter().map(Reply::text).filter(is_promised).map(str::to_owned).collect()
+}
+
+#[test]
+fn every_command_of_redis_is_there_and_answers() {
+    // These end the server, reach another or start a snapshot, and have tests of their own.
+    const NOT_SENT: [&str; 6] = ["shutdown", "migrate", "sync", "psync", "bgsave", "bgrewriteaof"];
+    let servers = [redis().start(), Server::start(1)];
+    let (mut real, ours) = (servers[0].connect(), servers[1].connect().call("COMMAND LIST"));
+    let (names, mut differences) = (promised(&mut real), String::new());
+    assert!(names.len() > 350, "{names:?}");
+    for name in &names {
+        assert!(ours.items().iter().any(|it| it.text() == name), "{name} is missing");
+        if NOT_SENT.contains(&name.as_str()) {
+            continue;
+        }
+        let mut args: Vec<_> = name.split('|').collect();
+        args.resize(description(&mut real, name).items()[1].integer().unsigned_abs() as usize, "x");
+        let [wanted, got] = servers.each_ref().map(|server| {
+            let mut client = server.connect();
+            client.run(["FLUSHALL"]);
+            client.call_args(&args)
+        });
+        if discriminant(&wanted) != discriminant(&got) || wanted.is_error() && wanted != got {
+            differences += &format!("{args:?}\nRedis:  {wanted}\nSkerry: {got}\n");
         }
     }
     assert!(differences.is_empty(), "{differences}");

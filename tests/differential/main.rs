@@ -7,6 +7,7 @@
 //! | `SKERRY_DIFF_SEED`     | 1       | The first round's seed; each later round adds 1  |
 //! | `SKERRY_DIFF_ROUNDS`   | 300     | Rounds of 200 steps, each from an empty server   |
 //! | `SKERRY_DIFF_FAMILIES` | all     | Names from `families/mod.rs`, joined with commas |
+//! | `SKERRY_SERVER`        | Cargo's | The absolute path of the server to test          |
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -70,9 +71,10 @@ fn play_rounds(mut pair: Pair) {
     let first_seed = number_from_env("SKERRY_DIFF_SEED", 1);
     let rounds = number_from_env("SKERRY_DIFF_ROUNDS", 300);
     let families = families::named(env::var("SKERRY_DIFF_FAMILIES").ok().as_deref());
-    let mut culprits = BTreeSet::new();
+    let (mut culprits, mut commands) = (BTreeSet::new(), 0);
     for seed in (first_seed..).take(rounds as usize) {
         let round = Round::generate(seed, &families);
+        commands += round.steps.iter().map(|step| step.commands.len()).sum::<usize>();
         let Err(difference) = pair.play(&round) else { continue };
         if !culprits.insert(difference.culprit.clone()) {
             continue;
@@ -83,6 +85,7 @@ fn play_rounds(mut pair: Pair) {
             break;
         }
     }
+    println!("{commands} random commands in rounds from seed {first_seed}");
     assert!(culprits.is_empty(), "differences from Redis in {culprits:?}");
 }
 

@@ -16,7 +16,8 @@ pub const SPECS: &[Spec] = &[
         .guard(Guard::Only(portable_cursor::<1>)),
     spec("RANDOMKEY").before(&[("KEYS *", Check::Unordered(1))]).check(Check::Picks(1)),
     spec("OBJECT <ENCODING|FREQ> key"),
-    spec("OBJECT IDLETIME key").check(Check::SameType),
+    // Redis's count includes its own references, such as a queued command's.
+    spec("OBJECT <IDLETIME|REFCOUNT> key").check(Check::SameType),
     spec("DBSIZE"),
     spec("SELECT db"),
     spec("SWAPDB db db"),
