@@ -25,8 +25,10 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// The server that Cargo built, or the one that `SKERRY_SERVER` names.
     pub fn skerry(shards: usize) -> Self {
-        Self::program(env!("CARGO_BIN_EXE_skerry-server")).shards(shards)
+        let built = env!("CARGO_BIN_EXE_skerry-server");
+        Self::program(std::env::var_os("SKERRY_SERVER").unwrap_or(built.into())).shards(shards)
     }
 
     /// Any server that takes redis-server's flags.
