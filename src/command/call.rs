@@ -137,10 +137,7 @@ impl<'a> Call<'a> {
             self.reply.truncate(mark);
             self.reply.error(&error);
         }
-        self.keys.end_command(|request| {
-            request.array(self.args.len());
-            request.arguments(self.args);
-        });
+        self.keys.end_command(|it| it.request(self.args));
         if self.keys.remembers_reads() {
             self.remember_reads(None);
         }
@@ -161,12 +158,7 @@ impl<'a> Call<'a> {
             self.show();
         }
         let counted = each(self, at);
-        self.keys.end_command(|request| {
-            let (_, step) = self.command.first_key_and_step();
-            request.array(1 + step);
-            request.bulk(self.args.at(0));
-            request.arguments(self.args.slice(at..at + step));
-        });
+        self.keys.end_piece();
         if self.keys.remembers_reads() {
             self.remember_reads(Some(at));
         }

@@ -125,6 +125,13 @@ impl Round {
 }
 
 impl Reply {
+    /// A command as it was sent.
+    #[inline]
+    pub fn request(&mut self, args: Args) {
+        self.array(args.len());
+        self.arguments(args);
+    }
+
     /// Arguments as bulk strings; large ones are not copied.
     #[inline]
     pub fn arguments(&mut self, args: Args) {
@@ -253,10 +260,7 @@ impl Keyspace {
     /// Has replicas run a command that leaves nothing for the AOF to keep.
     #[inline]
     pub fn forward(&mut self, args: Args) {
-        self.round.record_for(Sinks::REPLICAS, |request| {
-            request.array(args.len());
-            request.arguments(args);
-        });
+        self.round.record_for(Sinks::REPLICAS, |it| it.request(args));
     }
 
     /// Makes the stream fit for Valkey from here on, and returns whether it was until now. Every
@@ -294,6 +298,13 @@ impl Keyspace {
         }
         round.wrote |= round.changed | round.logged;
         (round.changed, round.logged) = (false, false);
+    }
+
+    /// Ends one key's piece of a command. If it changed data, its effect has no bytes: that stands
+    /// for the whole command, which the log takes from the batch.
+    #[inline]
+    pub fn end_piece(&mut self) {
+        self.end_command(|_| ());
     }
 
     /// Whether the running command has changed data.

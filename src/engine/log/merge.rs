@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::relay::Relayed;
-use crate::engine::batch::{Batch, Task};
+use crate::engine::batch::{Batch, Op, Task};
 use crate::keyspace::{Effect, Effects, Sinks};
 use crate::resp::{Cursor, Reply};
 use crate::sync::lock;
@@ -25,6 +25,8 @@ pub(super) struct Run {
     dbs: Option<(usize, usize)>,
     /// Whether they start inside a transaction.
     lacks_multi: bool,
+    /// Whether those so far end inside one.
+    in_transaction: bool,
 }
 
 fn select(db: usize, request: &mut Reply) {
@@ -83,25 +85,41 @@ impl Run {
         (self.sinks, self.dbs) = (Sinks::empty(), None);
     }
 
-    /// Interleaves the parts' effects in the order of their ops. A unit of several, such as an
-    /// MSET split among shards, becomes a transaction.
+    /// Interleaves the parts' effects in the order of their ops. A unit of several becomes a
+    /// transaction. A command that ran in pieces is written once, after the expiries that they met.
     fn fill(&mut self, sinks: Sinks, batch: &Batch, parts: &[&Effects]) {
         let mut effects = in_order(batch, parts).filter(|(.., it)| it.sinks.contains(sinks));
         let mut cursors = SmallVec::<[_; 8]>::from_elem((Cursor::default(), 0), parts.len());
-        let (mut upcoming, mut in_transaction) = (effects.next(), false);
+        let op_of = |effect: &Effect| &batch.ops[effect.cause.position as usize];
+        let (mut upcoming, mut unwritten) = (effects.next(), None);
         while let Some((part, start, effect)) = upcoming {
             upcoming = effects.next();
             let continues = upcoming.is_some_and(|(.., it)| it.cause.unit == effect.cause.unit);
-            self.prepare(sinks, effect.db, continues && !in_transaction);
-            let (bytes, (cursor, copied)) = (&parts[part].bytes, &mut cursors[part]);
-            if std::mem::replace(copied, effect.end) != start {
-                bytes.copy_to(cursor, start, &mut Reply::default());
+            if start == effect.end {
+                unwritten = Some(op_of(effect));
+            } else {
+                let (bytes, (cursor, copied)) = (&parts[part].bytes, &mut cursors[part]);
+                if std::mem::replace(copied, effect.end) != start {
+                    bytes.copy_to(cursor, start, &mut Reply::default());
+                }
+                let copy = |to: &mut Reply| bytes.copy_to(cursor, effect.end, to);
+                self.add(sinks, effect.db, continues || unwritten.is_some(), copy);
             }
-            bytes.copy_to(cursor, effect.end, &mut self.bytes);
-            if in_transaction && !continues {
-                self.bytes.bulks(["EXEC"]);
+            let has_ended = |op: &mut &Op| upcoming.is_none_or(|it| !op_of(it.2).is_piece_of(op));
+            if let Some(op) = unwritten.take_if(has_ended) {
+                self.add(sinks, op.db as usize, continues, |to| to.request(op.args(&batch.args)));
             }
-            in_transaction = continues;
+        }
+    }
+
+    /// Adds a command, whose unit `continues` after it or ends with it.
+    #[inline]
+    fn add(&mut self, sinks: Sinks, db: usize, continues: bool, write: impl FnOnce(&mut Reply)) {
+        let was_open = std::mem::replace(&mut self.in_transaction, continues);
+        self.prepare(sinks, db, continues && !was_open);
+        write(&mut self.bytes);
+        if was_open && !continues {
+            self.bytes.bulks(["EXEC"]);
         }
     }
 }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::*;
 use crate::command::{Call, Host, Outcome, ServerCommand};
@@ -81,20 +82,45 @@ fn a_full_log_is_congested_until_it_is_written() {
     assert!(!engine.log.is_congested());
 }
 
-#[test]
-fn parts_merge_in_command_order_at_any_shard_count() {
+/// Sends each input as one batch, a second after the last, and checks what it adds to the log.
+fn assert_logged(steps: &[(&str, &str)]) {
     for shards in [1, 4] {
         let engine = engine(shards);
+        engine.active_expiry.store(false, Relaxed);
         let worker = |core| Worker::new(Arc::clone(&engine), Arc::new(NoHost), core);
         let mut workers: Vec<_> = (0..shards).map(worker).collect();
-        let input =
-            "SET a 1\nGET a\nMSET b 2 c 3 d 4\nDEL x\nSELECT 3\nSET e 5\nDEL e y\nSET f 6\n";
-        let (session, mut input) = (Arc::new(Session::default()), input.as_bytes());
-        workers[0].feed(&session, &mut Parser::default(), &mut input);
-        workers[0].submit();
-        workers.iter_mut().for_each(|worker| worker.begin_turn(Clock::now()));
-        let expected = "SELECT 0 SET a 1 MULTI MSET b 2 MSET c 3 MSET d 4 EXEC \
-                        SELECT 3 SET e 5 DEL e SET f 6";
-        assert_eq!(take(&engine), expected);
+        let (session, mut clock) = (Arc::new(Session::default()), Clock::now());
+        for (input, expected) in steps {
+            clock.unix_ms += 1000;
+            workers[0].begin_turn(clock);
+            workers[0].feed(&session, &mut Parser::default(), &mut input.as_bytes());
+            workers[0].submit();
+            workers.iter_mut().for_each(|worker| worker.begin_turn(clock));
+            let logged = take(&engine);
+            // Deadlines depend on the clock.
+            let words = logged.split(' ').filter(|word| word.len() < 13);
+            assert_eq!(words.collect::<Vec<_>>().join(" "), *expected, "{shards} shards");
+        }
     }
+}
+
+#[test]
+fn parts_merge_in_command_order() {
+    assert_logged(&[(
+        "SET a 1\nGET a\nMSET b 2 c 3 d 4\nDEL x\nSELECT 3\nSET e 5\nDEL e\nSET f 6\n",
+        "SELECT 0 SET a 1 MSET b 2 c 3 d 4 SELECT 3 SET e 5 DEL e SET f 6",
+    )]);
+}
+
+#[test]
+fn a_command_that_ran_in_pieces_is_logged_once_as_it_was_sent() {
+    assert_logged(&[
+        ("MSET a 1 b 2\nmset c 3 d 4 c 5\n", "SELECT 0 MSET a 1 b 2 mset c 3 d 4 c 5"),
+        ("DEL x y\nUNLINK x a y b z\nMGET c d\n", "UNLINK x a y b z"),
+        ("MULTI\nMSET a 1 b 2\nDEL a b\nEXEC\n", "MULTI MSET a 1 b 2 DEL a b EXEC"),
+        ("MULTI\nDEL x y\nDEL c d\nEXEC\n", "DEL c d"),
+        ("PSETEX b 1 v\nPSETEX d 1 v\n", "SET b v PXAT SET d v PXAT"),
+        ("MSET a 1 b 2 c 3\n", "MULTI DEL b MSET a 1 b 2 c 3 EXEC"),
+        ("UNLINK a d\nSET e 5\n", "MULTI DEL d UNLINK a d EXEC SET e 5"),
+    ]);
 }
