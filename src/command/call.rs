@@ -40,8 +40,8 @@ pub trait Host: Send + Sync {
         false
     }
 
-    /// The connection with this id.
-    fn session(&self, _id: u64) -> Option<Arc<Session>> {
+    /// The connection with this id, which from now on can be sent messages.
+    fn redirect_target(&self, _id: u64) -> Option<Arc<Session>> {
         None
     }
 

@@ -60,7 +60,8 @@ impl<'a> Request<'a> {
                     ));
                 }
                 let unknown = Error::fixed("ERR The client ID you want redirect to does not exist");
-                request.redirect = Some(call.host.session(call.int(at)? as u64).ok_or(unknown)?);
+                request.redirect =
+                    Some(call.host.redirect_target(call.int(at)? as u64).ok_or(unknown)?);
             } else {
                 request.mode |= choose(args.at(at), OPTIONS).ok_or(Error::SYNTAX)?;
             }

@@ -52,6 +52,7 @@ settings! {
     // The process
     databases: usize = "16", Int(1, 65536), immutable;
     shards: usize = cores().to_string(), Int(1, 1024), immutable, restatable;
+    min_serving_cores: usize = "1", Int(1, 1024);
     dir: PathBuf = ".", Directory, protected;
     pidfile: PathBuf = "", Path, immutable;
     daemonize: bool = "no", YesNo, immutable;

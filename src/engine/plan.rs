@@ -111,6 +111,7 @@ impl Worker {
         let shared = !ops.is_empty();
         if shared {
             session.activity.commands.add(commands);
+            self.commands += commands;
             let (session, holds) = (Arc::clone(session), fed == Fed::Held);
             let (wrote, answered) = Default::default();
             let manner = Manner::default();

@@ -141,7 +141,7 @@ impl Worker {
                     recipient.push(to, &pushes, Stamp { ticket, wrote: false });
                 }
             }
-            Delivery::Letter(letter) if letter.to.address.core == self.core => {
+            Delivery::Letter(letter) if letter.core == self.core => {
                 if let Notice::Retry(after) = letter.notice {
                     return self.retry_wait(&letter.to, after);
                 }

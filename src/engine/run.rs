@@ -22,6 +22,9 @@ use crate::sync::lock;
 /// How much of a turn a core gives to other cores' resting shards. Waking a core costs about as
 /// much, so longer work is better done at home, in parallel.
 const GUEST_BUDGET: Duration = Duration::from_micros(30);
+/// How long a part may take for it to be run by its sender, if its own core serves no one. That
+/// core is asleep, and the part's requests and replies are in the sender's cache.
+const IDLE_HOME_BUDGET: Duration = Duration::from_micros(200);
 /// How long a core runs jobs before it sees to its sockets again.
 const TURN_BUDGET: Duration = Duration::from_micros(500);
 
@@ -29,6 +32,7 @@ pub(super) struct Executor {
     pub engine: Arc<Engine>,
     pub host: Arc<dyn Host>,
     pub core: usize,
+    pub serving_cores: usize,
     pub config: CachedConfig,
     pub keys: Keyspace,
     merged: Merged,
@@ -55,8 +59,12 @@ impl Runner<Box<Shard>, Job> for Executor {
             return self.spent < TURN_BUDGET;
         }
         let cost = self.engine.desks[shard].operation_cost.load(Relaxed);
-        self.spent_as_guest + Duration::from_nanos(u64::from(cost) * part.ops.len() as u64)
-            < GUEST_BUDGET
+        let expected = Duration::from_nanos(u64::from(cost) * part.ops.len() as u64);
+        if shard < self.serving_cores {
+            self.spent_as_guest + expected < GUEST_BUDGET
+        } else {
+            expected < IDLE_HOME_BUDGET && self.spent < 4 * TURN_BUDGET
+        }
     }
 
     fn gathering(job: &Job) -> Option<(&Gathering<Box<Shard>>, usize)> {
@@ -100,6 +108,7 @@ impl Executor {
             (CachedConfig::new(&engine), Keyspace::with_meter(engine.shards(), meter));
         let (spent, spent_as_guest) = Default::default();
         Self {
+            serving_cores: engine.shards(),
             engine,
             host,
             core,
@@ -141,7 +150,7 @@ impl Executor {
             [(id, shard)] => {
                 let cost = &self.engine.desks[*id].operation_cost;
                 let sample =
-                    (nanoseconds / operations.max(1)).min(GUEST_BUDGET.as_nanos() as u64 * 2);
+                    (nanoseconds / operations.max(1)).min(IDLE_HOME_BUDGET.as_nanos() as u64 * 2);
                 cost.store((cost.load(Relaxed) * 3 + sample as u32) / 4, Relaxed);
                 if *id == self.core {
                     &mut shard.stats.home

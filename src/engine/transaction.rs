@@ -187,6 +187,10 @@ impl Worker {
         }
     }
 
+    pub fn is_watching(&self, session: &Session) -> bool {
+        self.transactions.watches.contains_key(&session.id)
+    }
+
     /// Replies to a command that was not admitted, which dooms the transaction that it was for.
     pub(super) fn write_refusal(
         &mut self,

@@ -44,6 +44,7 @@ pub struct Worker {
     pub(super) last_session: Option<u64>,
     /// The mailbox's first parcel, while it waits for earlier replies.
     pub(super) parcel: Option<Parcel>,
+    pub(super) commands: u64,
     pub(super) waits: Waits,
     pub(super) transactions: Transactions,
 }
@@ -61,6 +62,7 @@ impl Worker {
             last_ticket: 0,
             last_session: None,
             parcel: None,
+            commands: 0,
             waits: Waits::default(),
             transactions: Transactions::default(),
             engine,
@@ -69,6 +71,16 @@ impl Worker {
 
     pub fn config(&mut self) -> &Config {
         self.executor.config.get(&self.engine)
+    }
+
+    /// How many commands this core has taken from its connections.
+    pub fn commands(&self) -> u64 {
+        self.commands
+    }
+
+    /// Says that only the first `cores` have busy connections, so the rest are better left asleep.
+    pub fn set_serving_cores(&mut self, cores: usize) {
+        self.executor.serving_cores = cores;
     }
 
     /// Starts a turn, and runs this core's shard if another core left it work.

@@ -204,6 +204,6 @@ impl Keyspace {
 
     /// Sends a connection a notice, which reaches it in this command's place in the order.
     pub fn post(&mut self, to: &Arc<Session>, notice: Notice) {
-        self.round.mail().post(Letter { to: Arc::clone(to), notice });
+        self.round.mail().post(Letter { to: Arc::clone(to), core: to.address().core, notice });
     }
 }

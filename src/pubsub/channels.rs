@@ -46,7 +46,7 @@ impl Channels {
     pub fn subscribe(&mut self, session: &Session, topic: Topic, name: &[u8]) {
         if session.edit_interests(|own| own.names[topic as usize].insert(name.to_vec())) {
             let audience = self.0[topic as usize].entry(name.to_vec()).or_default();
-            let address = session.address;
+            let address = session.address();
             Arc::make_mut(audience).0.insert((address.core, session.id), address.slot);
         }
     }
@@ -55,7 +55,7 @@ impl Channels {
         if session.edit_interests(|own| own.names[topic as usize].remove(name)) {
             let table = &mut self.0[topic as usize];
             let audience = Arc::make_mut(table.get_mut(name).expect("it has this subscriber"));
-            audience.0.remove(&(session.address.core, session.id));
+            audience.0.remove(&(session.address().core, session.id));
             if audience.0.is_empty() {
                 table.remove(name);
             }

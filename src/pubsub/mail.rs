@@ -9,7 +9,7 @@ use either::Either;
 use super::Audience;
 use super::trackers::Broadcasts;
 use crate::resp::{Cursor, Protocol, Reply};
-use crate::session::{Letter, Session};
+use crate::session::{Address, Letter, Session};
 
 const PROTOCOLS: [Protocol; 2] = [Protocol::Resp2, Protocol::Resp3];
 
@@ -23,7 +23,8 @@ pub struct Addressee {
 
 impl From<&Session> for Addressee {
     fn from(session: &Session) -> Self {
-        Self { id: session.id, core: session.address.core, slot: session.address.slot }
+        let Address { core, slot } = session.address();
+        Self { id: session.id, core, slot }
     }
 }
 
@@ -177,7 +178,7 @@ impl Mail {
         let mut next = 0;
         while let Some(delivery) = self.next(&mut next, u32::MAX) {
             match delivery {
-                Delivery::Letter(letter) => visit(letter.to.address.core),
+                Delivery::Letter(letter) => visit(letter.core),
                 Delivery::Pushes(Pushes { to: To::One(one), .. }) => visit(one.core),
                 Delivery::Pushes(Pushes { to: To::All(all), .. }) => {
                     all.cores().for_each(&mut visit)

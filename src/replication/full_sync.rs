@@ -146,7 +146,7 @@ impl Replication {
         state.position(&backlog).inspect(|position| position.add_to(&mut aux));
         let reader = |replica: &Arc<Replica>| {
             let wants_stream = !replica.announced.wants_no_stream;
-            wants_stream.then(|| backlog.reader(offset, replica.session.address.core))?
+            wants_stream.then(|| backlog.reader(offset, replica.session.address().core))?
         };
         let readers: Vec<_> = replicas.iter().map(reader).collect();
         drop(backlog);

@@ -87,7 +87,7 @@ impl Replication {
         let is_valkey = replica.announced.valkey_version().is_some();
         let offset = offset.filter(|offset| !is_valkey || offset >= fit_for_valkey_from);
         let shared = Id::parse(id).zip(offset).filter(|&(id, offset)| history.includes(id, offset));
-        let core = replica.session.address.core;
+        let core = replica.session.address().core;
         let Some(reader) = shared.and_then(|(_, it)| self.engine.log.backlog().reader(it, core))
         else {
             self.counters.refused_partial_syncs.fetch_add((id != b"?").into(), Relaxed);

@@ -155,7 +155,7 @@ impl Replica {
 
     /// Has its core look at it.
     pub(super) fn ring(&self, engine: &Engine) {
-        engine.doorbell(self.session.address.core).ring();
+        engine.doorbell(self.session.address().core).ring();
     }
 
     pub(super) fn dismiss(&self, engine: &Engine, reason: &str) {

@@ -81,7 +81,7 @@ impl Replication {
     pub fn begin_wait(self: &Arc<Self>, wait: Wait) {
         let this = Arc::clone(self);
         // By the time of the chore, the client is blocked and its writes are in the log.
-        self.engine.request([wait.session.address.core], move |_, engine| {
+        self.engine.request([wait.session.address().core], move |_, engine| {
             if wait.needs_aof() {
                 this.persistence.aof.sync_soon(wait.last_write);
             }
@@ -114,7 +114,7 @@ impl Replication {
                 return wait.is_blocked();
             }
             let wait = Wait { session: Arc::clone(&wait.session), ..*wait };
-            self.engine.request([wait.session.address.core], move |keys, _| {
+            self.engine.request([wait.session.address().core], move |keys, _| {
                 if wait.is_blocked() {
                     keys.unblock(&wait.session, reply);
                 }

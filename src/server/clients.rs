@@ -36,6 +36,18 @@ struct Slots {
     free: Vec<usize>,
 }
 
+impl Slots {
+    fn take(&mut self) -> usize {
+        self.used += 1;
+        self.free.pop().unwrap_or(self.used - 1)
+    }
+
+    fn give_back(&mut self, slot: usize) {
+        self.used -= 1;
+        self.free.push(slot);
+    }
+}
+
 impl Clients {
     pub fn new(cores: usize) -> Self {
         Self { sessions: BTreeMap::new(), last_id: 0, cores: vec![Slots::default(); cores] }
@@ -58,8 +70,7 @@ impl Clients {
     pub(super) fn add(&mut self, origin: Origin, flags: SessionFlags) -> Arc<Session> {
         let cores = self.cores.iter_mut().enumerate();
         let (core, slots) = cores.min_by_key(|(_, slots)| slots.used).expect("there is a core");
-        let slot = slots.free.pop().unwrap_or(slots.used);
-        slots.used += 1;
+        let slot = slots.take();
         self.last_id += 1;
         let session = Arc::new(Session::new(self.last_id, Address { core, slot }, origin));
         session.set_flags(flags, true);
@@ -75,9 +86,20 @@ impl Clients {
     /// Frees the place of a session that has closed.
     pub fn remove(&mut self, session: &Session) {
         self.unlist(session);
-        let slots = &mut self.cores[session.address.core];
-        slots.used -= 1;
-        slots.free.push(session.address.slot);
+        let Address { core, slot } = session.address();
+        self.cores[core].give_back(slot);
+    }
+
+    /// Gives a session a place on another core, in exchange for the one that it has.
+    pub(super) fn relocate(&mut self, session: &Session, core: usize) {
+        let old = session.address();
+        self.cores[old.core].give_back(old.slot);
+        session.set_address(Address { core, slot: self.cores[core].take() });
+    }
+
+    /// The session with this id, which will stay where it is now.
+    pub fn anchor(&self, id: u64) -> Option<Arc<Session>> {
+        self.get(id).inspect(|session| session.set_flags(SessionFlags::ANCHORED, true)).cloned()
     }
 }
 
@@ -123,12 +145,12 @@ impl Server {
             connection.outbox.replies().encoded(refusal.as_bytes());
             connection.session.set_flags(SessionFlags::CLOSE_AFTER_REPLY, true);
         }
-        self.hand_over(connection);
+        self.hand_over(Box::new(connection));
     }
 
     /// Gives a connection to the core that its session was placed on.
-    pub(super) fn hand_over(&self, connection: Connection) {
-        let core = connection.session.address.core;
+    pub(super) fn hand_over(&self, connection: Box<Connection>) {
+        let core = connection.session.address().core;
         self.cores[core].arrivals.push(connection);
         self.engine.doorbell(core).ring();
     }

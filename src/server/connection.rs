@@ -8,6 +8,7 @@ use rustix::buffer::spare_capacity;
 use rustix::net::{RecvFlags, recv};
 use socket2::Socket;
 
+use super::crew::Placement;
 use super::limits::Usage;
 use super::link::Peer;
 use super::outbox::Outbox;
@@ -82,6 +83,7 @@ pub struct Connection {
     pub queued: bool,
     pub is_shut: bool,
     pub usage: Usage,
+    pub placement: Placement,
 }
 
 impl Connection {
@@ -107,6 +109,7 @@ impl Connection {
             queued: false,
             is_shut: false,
             usage: Usage::default(),
+            placement: Placement::default(),
         }
     }
 
@@ -220,7 +223,8 @@ impl Connection {
 
     pub fn wants_input(&self) -> bool {
         let waits_for_server = !self.starved && self.flow != Flow::Blocked && !self.is_clogged();
-        !(self.is_shut || waits_for_server && self.backlog.len() > BACKLOG_LIMIT)
+        let is_stopped = self.is_shut || self.placement.is_leaving();
+        !(is_stopped || waits_for_server && self.backlog.len() > BACKLOG_LIMIT)
     }
 
     /// Whether every reply that the client will ever get has been sent.
@@ -234,7 +238,7 @@ impl Connection {
     #[inline]
     pub fn has_more_to_do(&self) -> bool {
         let is_ending = self.is_closing() || self.receiving == Receiving::Ended;
-        self.unsent() > 0 || !self.starved || is_ending
+        self.unsent() > 0 || !self.starved || is_ending || self.placement.is_leaving()
     }
 
     /// Whether neither the engine nor a send refers to the connection.

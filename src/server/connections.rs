@@ -1,6 +1,9 @@
 //! A core's connections, and the engine's way to them.
 
 use std::mem;
+use std::sync::Arc;
+
+use crossbeam::queue::SegQueue;
 
 use super::connection::{Connection, Flow};
 use crate::engine::{Recipient, ShareEnd, Stamp};
@@ -12,8 +15,9 @@ use crate::session::{Letter, Notice, Session, SessionFlags};
 const SPARE_BUFFERS: usize = 256;
 const SPARE_BUFFER_SIZE: usize = 64 * 1024;
 
-#[derive(Default)]
 pub struct Connections {
+    /// Those on their way here: new ones, and ones from other cores.
+    arrivals: Arc<SegQueue<Box<Connection>>>,
     slots: Vec<Option<Box<Connection>>>,
     /// The slots whose state has changed in this turn.
     touched: Vec<usize>,
@@ -21,13 +25,20 @@ pub struct Connections {
 }
 
 impl Connections {
-    pub fn insert(&mut self, connection: Connection) {
-        let slot = connection.session.address.slot;
-        if self.slots.len() <= slot {
-            self.slots.resize_with(slot + 1, || None);
+    pub fn new(arrivals: Arc<SegQueue<Box<Connection>>>) -> Self {
+        Self { arrivals, slots: Vec::new(), touched: Vec::new(), spare_buffers: Vec::new() }
+    }
+
+    #[inline]
+    pub fn take_arrivals(&mut self) {
+        while let Some(connection) = self.arrivals.pop() {
+            let slot = connection.session.address().slot;
+            if self.slots.len() <= slot {
+                self.slots.resize_with(slot + 1, || None);
+            }
+            assert!(self.slots[slot].replace(connection).is_none(), "a slot was given twice");
+            self.touch(slot);
         }
-        assert!(self.slots[slot].replace(Box::new(connection)).is_none(), "a slot was given twice");
-        self.touch(slot);
     }
 
     pub fn remove(&mut self, slot: usize) -> Box<Connection> {
@@ -66,6 +77,9 @@ impl Connections {
     /// The connection, unless it has closed.
     #[inline]
     fn find(&mut self, to: Addressee) -> Option<&mut Connection> {
+        if self.get(to.slot).is_none() {
+            self.take_arrivals();
+        }
         self.get(to.slot).filter(|connection| connection.session.id == to.id)
     }
 
@@ -96,14 +110,14 @@ impl Recipient for Connections {
     #[inline]
     fn outbox(&mut self, session: &Session) -> &mut Reply {
         if session.flags().contains(SessionFlags::PRIMARY) {
-            return &mut self.touch(session.address.slot).link().expect("it is the link").replies;
+            return &mut self.touch(session.address().slot).link().expect("it is the link").replies;
         }
-        self.replies(session.address.slot)
+        self.replies(session.address().slot)
     }
 
     #[inline]
     fn share_ended(&mut self, session: &Session, end: ShareEnd, stamp: Stamp) {
-        let connection = self.touch(session.address.slot);
+        let connection = self.touch(session.address().slot);
         connection.shares_in_flight -= 1;
         // A listener's HELLO is always its last share in flight.
         if connection.shares_in_flight == 0 {
@@ -118,11 +132,12 @@ impl Recipient for Connections {
         }
     }
 
-    fn receive(&mut self, Letter { to, notice }: &Letter, stamp: Stamp) {
-        if self.find(Addressee::from(&**to)).is_none() {
+    fn receive(&mut self, Letter { to, notice, .. }: &Letter, stamp: Stamp) {
+        let addressee = Addressee::from(&**to);
+        if self.find(addressee).is_none() {
             return;
         }
-        let connection = self.touch(to.address.slot);
+        let connection = self.touch(addressee.slot);
         connection.outbox.stamp(stamp);
         match notice {
             Notice::Killed | Notice::Retry(_) => {}

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use super::Server;
 use super::connection::Receiving;
 use super::connections::Connections;
+use super::crew::Duty;
 use super::limits::Tally;
 use super::listen::Accepting;
 use super::ring::{Event, Input, RECEIVE_BUFFERS, Ring};
@@ -28,6 +29,7 @@ pub struct Core {
     pub(super) ring: Ring,
     pub(super) worker: Worker,
     pub(super) connections: Connections,
+    pub(super) duty: Duty,
     pub(super) clock: Clock,
     /// Slots with whole requests in their backlog, and slots waiting to receive.
     pub(super) runnable: VecDeque<usize>,
@@ -54,7 +56,8 @@ impl Core {
             index,
             ring: Ring::new(server.cores[index].wake_fd.as_raw_fd())?,
             worker: Worker::new(Arc::clone(&server.engine), server.clone(), index),
-            connections: Connections::default(),
+            connections: Connections::new(Arc::clone(&server.cores[index].arrivals)),
+            duty: Duty::new(&server, clock.instant),
             clock,
             runnable: VecDeque::new(),
             unarmed: VecDeque::new(),
@@ -91,11 +94,10 @@ impl Core {
     /// Returns whether work is left over, and the time.
     fn turn(&mut self) -> (bool, Instant) {
         self.clock = Clock::now();
+        self.follow_crew();
         self.worker.begin_turn(self.clock);
         self.worker.deliver(&mut self.connections);
-        while let Some(connection) = self.server.cores[self.index].arrivals.pop() {
-            self.connections.insert(connection);
-        }
+        self.connections.take_arrivals();
         if self.clock.instant >= self.next_tick {
             self.tick();
         }
@@ -232,6 +234,7 @@ impl Core {
 
     fn publish_counters(&mut self) -> Instant {
         let (counters, now) = (&self.server.cores[self.index], Instant::now());
+        counters.commands.store(self.worker.commands(), Relaxed);
         counters.bytes_in.fetch_add(std::mem::take(&mut self.bytes_in), Relaxed);
         counters.bytes_out.fetch_add(std::mem::take(&mut self.bytes_out), Relaxed);
         counters.reads.fetch_add(std::mem::take(&mut self.reads), Relaxed);

@@ -13,7 +13,7 @@ use signal_hook::iterator::Signals;
 
 use super::core::Core;
 use super::startup::supervisor;
-use super::{Clients, CoreState, Notice, Server, runtime, startup};
+use super::{Clients, CoreState, Crew, Notice, Server, runtime, startup};
 use crate::config::Config;
 use crate::engine::{Clock, Doorbell, Engine};
 use crate::persist::{Persistence, ShutdownOptions};
@@ -36,6 +36,7 @@ pub fn run(mut config: Config) -> anyhow::Result<()> {
         persistence,
         engine,
         cores,
+        crew: Crew::new(),
         counters: Default::default(),
         scripts,
         started: Clock::now(),

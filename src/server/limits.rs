@@ -226,7 +226,7 @@ impl Server {
             self.counters.evicted_clients.fetch_add(1, Relaxed);
             victim.set_flags(SessionFlags::KILLED, true);
             clients.unlist(&victim);
-            let core = victim.address.core;
+            let core = victim.address().core;
             self.engine.request([core], move |keys, _| keys.post(&victim, Notice::Killed));
         }
     }

@@ -42,11 +42,11 @@ impl replication::Host for Server {
         let session = lock(&self.clients).add(origin, SessionFlags::PRIMARY);
         session.set_db(link.first_db);
         session.activity.last_active_ms.set(session.origin.connected_ms as u64);
-        link.settle_on(session.address.core);
+        link.settle_on(session.address().core);
         let mut connection = Connection::new(socket, session, tls.map(Tls::new));
         connection.peer = Some(Box::new(Peer::Primary(Box::new(link))));
         connection.keep_input(&received);
-        self.hand_over(connection);
+        self.hand_over(Box::new(connection));
         Ok(())
     }
 
@@ -136,7 +136,7 @@ impl Core {
     }
 
     pub(super) fn forget_link(&mut self, closed: &Connection) {
-        self.links.retain(|&slot| slot != closed.session.address.slot);
+        self.links.retain(|&slot| slot != closed.session.address().slot);
         self.server.replication.forget(&closed.session);
     }
 }

@@ -5,6 +5,7 @@ mod clients;
 mod connection;
 mod connections;
 mod core;
+mod crew;
 mod launch;
 mod limits;
 mod link;
@@ -23,6 +24,7 @@ use std::sync::{Arc, Mutex};
 
 use clients::Clients;
 use connection::Connection;
+use crew::Crew;
 use crossbeam::channel::Sender;
 use crossbeam::queue::SegQueue;
 use crossbeam::utils::CachePadded;
@@ -42,6 +44,7 @@ pub struct Server {
     pub replication: Arc<Replication>,
     pub clients: Mutex<Clients>,
     pub cores: Box<[CachePadded<CoreState>]>,
+    pub crew: Crew,
     pub counters: Counters,
     pub scripts: Arc<Scripts>,
     pub started: Clock,
@@ -51,8 +54,9 @@ pub struct Server {
 
 /// What other threads can see of one core.
 pub struct CoreState {
-    /// The CPU that it is pinned to.
+    /// The CPU that it has when it is pinned.
     pub cpu: usize,
+    commands: AtomicU64,
     pub bytes_in: AtomicU64,
     pub bytes_out: AtomicU64,
     /// The longest that it has gone between two looks at its sockets.
@@ -64,7 +68,7 @@ pub struct CoreState {
     pub turn_nsec: AtomicU64,
     /// The largest input and output buffers of the last few seconds.
     pub recent_peaks: [AtomicU64; 2],
-    arrivals: SegQueue<Connection>,
+    arrivals: Arc<SegQueue<Box<Connection>>>,
     wake_fd: Arc<OwnedFd>,
 }
 
@@ -73,6 +77,7 @@ impl CoreState {
         let zero = AtomicU64::default;
         Self {
             cpu,
+            commands: zero(),
             bytes_in: zero(),
             bytes_out: zero(),
             longest_turn_usec: zero(),
@@ -81,7 +86,7 @@ impl CoreState {
             turns: zero(),
             turn_nsec: zero(),
             recent_peaks: Default::default(),
-            arrivals: SegQueue::new(),
+            arrivals: Arc::default(),
             wake_fd: Arc::new(wake_fd),
         }
     }

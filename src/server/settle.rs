@@ -27,6 +27,9 @@ impl Core {
         if !(killed || connection.sending || connection.is_corked() && self.worker.has_room()) {
             self.send(slot);
         }
+        if self.move_if_due(slot) {
+            return;
+        }
         let connection = self.connections.get(slot).expect("a touched slot is kept");
         if !connection.is_shut && (connection.is_killed() || connection.is_finished()) {
             lock(&self.server.clients).unlist(&connection.session);

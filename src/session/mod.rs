@@ -50,6 +50,8 @@ bitflags::bitflags! {
         const PRIMARY = 1 << 20;
         /// A replica of this server.
         const REPLICA = 1 << 21;
+        /// Others may send to its address at any time, so it stays on its core.
+        const ANCHORED = 1 << 22;
     }
 }
 
@@ -210,7 +212,8 @@ impl Activity {
 #[derive(Default)]
 pub struct Session {
     pub id: u64,
-    pub address: Address,
+    /// The core in the high half, and the slot in the low.
+    address: AtomicU64,
     pub origin: Origin,
     pub activity: Activity,
     pub login: login::Login,
@@ -225,7 +228,20 @@ pub struct Session {
 
 impl Session {
     pub fn new(id: u64, address: Address, origin: Origin) -> Self {
-        Self { id, address, origin, ..Self::default() }
+        let session = Self { id, origin, ..Self::default() };
+        session.set_address(address);
+        session
+    }
+
+    /// It changes only while no command, wait or message of the session's is under way.
+    #[inline]
+    pub fn address(&self) -> Address {
+        let packed = self.address.load(Relaxed);
+        Address { core: (packed >> 32) as usize, slot: packed as u32 as usize }
+    }
+
+    pub fn set_address(&self, Address { core, slot }: Address) {
+        self.address.store((core as u64) << 32 | slot as u64, Relaxed);
     }
 
     #[inline]
@@ -341,6 +357,8 @@ pub struct Wait {
 /// Something for a connection that is not the reply to a command in its core's own batch.
 pub struct Letter {
     pub to: Arc<Session>,
+    /// Where it was posted to. Other cores read the same mail, perhaps after `to` has moved there.
+    pub core: usize,
     pub notice: Notice,
 }
 

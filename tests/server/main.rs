@@ -23,6 +23,7 @@ mod pubsub;
 mod replication;
 mod scan;
 mod scripting;
+mod serving;
 mod snapshots;
 mod startup;
 mod statistics;

@@ -119,9 +119,10 @@ pub struct Server {
 }
 
 impl Server {
+    /// However light the load, connections are on several cores, and one of four has none.
     #[track_caller]
     pub fn start(shards: usize) -> Self {
-        Launch::skerry(shards).start()
+        Launch::skerry(shards).flags(&["--min-serving-cores", "3"]).start()
     }
 
     #[track_caller]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::waiter::answer_once_in_force;
 use crate::command::client::ClientCommand;
-use crate::command::{Call, Host, Outcome, table};
+use crate::command::{Call, Outcome, table};
 use crate::resp::{Args, Error, Protocol, Reply};
 use crate::server::{Server, limits};
 use crate::session::{Activity, Gauge, Identity, Origin, Session, SessionFlags, Topic};
@@ -113,7 +113,7 @@ fn unblock(server: &Server, call: &mut Call) -> Outcome {
 }
 
 fn by_id(server: &Server, id: i64) -> Option<Arc<Session>> {
-    server.session(id.try_into().ok()?)
+    lock(&server.clients).get(id.try_into().ok()?).cloned()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -248,7 +248,7 @@ fn fields(
     let (memory, events) = (limits::memory_of(session), if output > 0 { "rw" } else { "r" });
     let command = command.get().checked_sub(1);
     let command = command.map_or("NULL", |id| table::all()[id as usize].name);
-    let (redirect, core) = (session.redirect(), session.address.core);
+    let (redirect, core) = (session.redirect(), session.address().core);
     let resp = if session.protocol() == Protocol::Resp3 { 3 } else { 2 };
     let [bytes_in, bytes_out, commands] =
         [&activity.bytes_in, &activity.bytes_out, &activity.commands].map(Gauge::get);

@@ -35,8 +35,8 @@ impl Host for Server {
         self.engine.role.is_replica()
     }
 
-    fn session(&self, id: u64) -> Option<Arc<Session>> {
-        lock(&self.clients).get(id).cloned()
+    fn redirect_target(&self, id: u64) -> Option<Arc<Session>> {
+        lock(&self.clients).anchor(id)
     }
 
     fn run(&self, command: ServerCommand, call: &mut Call) -> Outcome {

@@ -20,6 +20,7 @@ pub fn describe(report: &mut Report) {
     let Report { server, keys, .. } = *report;
     let longest_turns = server.cores.iter().map(|core| core.longest_turn_usec.load(Relaxed));
     report.field("shards", server.cores.len());
+    report.field("serving_cores", server.crew.size());
     report.field("home_work_perc", home_percent(keys.shards()));
     report.field("longest_turn_usec", longest_turns.max().unwrap_or(0));
     let statistics = &server.engine.statistics;
