@@ -221,9 +221,10 @@ impl<'a> Options<'a> {
 
 /// Copies the source's elements, or, if they are not to be sorted, just those that LIMIT keeps.
 fn collect(call: &mut Call, options: &mut Options) -> Result<ArgStore, Error> {
-    let (key, mut elements) = (call.key(1), ArgStore::default());
-    let slot = call.keys.open(key, Access::Read);
-    let Some(entry) = slot.entry() else { return Ok(elements) };
+    const MOST_RESERVED: usize = 256;
+    let slot = call.keys.open(call.key(1), Access::Read);
+    let Some(entry) = slot.entry() else { return Ok(ArgStore::default()) };
+    let mut elements = ArgStore::with_capacity(entry.view().size().min(MOST_RESERVED));
     // A set has no order of its own, so what is stored or given to a script gets a repeatable one.
     let repeatable = options.store.is_some() || matches!(call.blocking, Blocking::Forbidden);
     if entry.get::<Set>().is_some() && !options.sorted && repeatable {
@@ -291,12 +292,16 @@ fn arrange_by_number(keys: &mut Keyspace, elements: Args, options: &Options) -> 
 }
 
 fn arrange_by_text(keys: &mut Keyspace, elements: Args, options: &Options) -> Vec<usize> {
+    let compared: fn(&[u8]) -> &[u8] =
+        if options.store.is_some() { |text| text } else { before_nul };
+    if matches!(options.by, Pattern::Element) {
+        return arrange(elements.iter().map(compared), options, Ord::cmp);
+    }
     let (mut name, mut texts, mut present) = (Vec::new(), ArgStore::default(), Vec::new());
     for element in elements.iter() {
         options.by.resolve(keys, element, &mut name, |text| {
             present.push(text.is_some());
-            let text = text.unwrap_or_default();
-            texts.push(if options.store.is_some() { text } else { before_nul(text) });
+            texts.push(compared(text.unwrap_or_default()));
         });
     }
     let weights = texts.all().iter().zip(present).map(|(text, present)| present.then_some(text));

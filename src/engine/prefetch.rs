@@ -1,134 +1,99 @@
-//! A lookup misses the cache several times in a row, each miss giving the next address. Running
-//! each step a few ops ahead of the next lets the misses overlap one another and the real work.
+//! A lookup misses the cache several times in a row, each miss giving the next address. Taking each
+//! step for a whole group of ops before the next lets the misses overlap.
 
-use super::batch::{Batch, Op};
-use crate::command::Categories;
-use crate::keyspace::Keyspace;
+use smallvec::SmallVec;
+
+use super::batch::{Batch, Op, Task};
+use crate::command::{Categories, Command};
+use crate::keyspace::{Entry, Keyspace};
 use crate::memory;
-use crate::value::dict::Prefetch;
-use crate::value::{Key, Keyed};
+use crate::value::Key;
+use crate::value::dict::Probe;
 
-/// How many ops lie between one step and the next: enough work to cover a trip to memory.
-pub const STRIDE: usize = 8;
-/// How many strides ahead the first step runs.
-const LEAD: usize = 4;
-/// Scripts that declare more keys than this mostly use few of them.
-const SCRIPT_KEYS: usize = 4;
+/// Enough ops that the first's memory has come by the time that the last's is asked for.
+pub const GROUP: usize = 32;
+/// Commands that name more keys than this do much else, or as scripts use few of them.
+const MOST_KEYS: usize = 4;
 const COLLECTIONS: Categories = Categories::LIST
     .union(Categories::HASH)
     .union(Categories::SET)
     .union(Categories::SORTEDSET)
     .union(Categories::GEO);
 
-pub struct Prefetcher<'a> {
-    batch: &'a Batch,
-    positions: &'a [u32],
-    /// The batch was written on another core, so reading it misses the cache too.
-    is_foreign: bool,
-    /// The stride that takes the first step next.
-    front: usize,
-    /// Those of the commands seen so far.
-    categories: Categories,
-}
+type Probes<'a> = SmallVec<[(&'a Op, Probe<'a, Entry>); MOST_KEYS * GROUP]>;
 
-impl<'a> Prefetcher<'a> {
-    /// Gets ahead of the ops at `positions`.
-    #[inline]
-    pub fn new(batch: &'a Batch, positions: &'a [u32], is_foreign: bool, keys: &Keyspace) -> Self {
-        let mut prefetcher =
-            Self { batch, positions, is_foreign, front: 0, categories: Categories::empty() };
-        (0..LEAD).for_each(|_| prefetcher.advance(keys));
-        prefetcher
+/// Loads what the ops at `positions` will read. If the batch `is_foreign`, it was written on another
+/// core, so reading it misses the cache too.
+#[inline(never)]
+pub fn prefetch(batch: &Batch, positions: &[u32], is_foreign: bool, keys: &Keyspace) {
+    let ops = positions.iter().map(|&at| &batch.ops[at as usize]).filter(|op| op.key_at != 0);
+    if is_foreign {
+        ops.clone().for_each(|op| batch.args.prefetch_span((op.first_arg + op.key_at) as usize));
     }
-
-    #[inline(always)]
-    fn stride(&self, lag: usize) -> impl Iterator<Item = &'a Op> + use<'a> {
-        let (batch, stride) = (self.batch, self.front.checked_sub(lag));
-        let positions = stride.and_then(|stride| self.positions.chunks(STRIDE).nth(stride));
-        let ops = positions.unwrap_or_default().iter().map(move |&at| &batch.ops[at as usize]);
-        ops.filter(|op| op.key_at != 0)
+    let (mut probes, mut categories) = (Probes::new(), Categories::empty());
+    for op in ops.clone() {
+        let command = op.command.expect("it has a key");
+        categories |= command.categories;
+        probes.push((op, keys.table_for(op.db as usize, op.hash).dict().probe(op.hash)));
+        if command.sole_key.is_none() && op.task == Task::Whole {
+            probe_other_keys(batch, op, command, keys, &mut probes);
+        }
     }
-
-    /// Call before running each stride.
-    #[inline(never)]
-    pub fn advance(&mut self, keys: &Keyspace) {
-        if self.is_foreign {
-            self.prefetch_requests();
-        }
-        let dict = |op: &Op| keys.table_for(op.db as usize, op.hash).dict();
-        // Most of a miss is a walk of the page tables, and only walks that are asked for close
-        // together overlap. So the addresses are worked out first.
-        let (mut probes, mut entries) = ([None; STRIDE], [None; STRIDE]);
-        for (op, probe) in self.stride(0).zip(&mut probes) {
-            self.categories |= op.command.map_or(Categories::empty(), |command| command.categories);
-            *probe = Some(dict(op).probe(op.hash));
-        }
-        for (op, entry) in self.stride(1).zip(&mut entries) {
-            *entry = dict(op).candidate(op.hash);
-        }
-        probes.into_iter().flatten().for_each(|probe| probe.prefetch());
-        entries.into_iter().flatten().for_each(Keyed::prefetch);
-        // One entry stands for its stride, since most workloads' values are of one size.
-        let sample = self.stride(2).next().and_then(|op| dict(op).candidate(op.hash));
-        if sample.is_some_and(|entry| entry.has_tail()) {
-            self.stride(2)
-                .filter_map(|op| dict(op).candidate(op.hash))
-                .for_each(|it| it.prefetch_tail());
-        }
-        if self.categories.intersects(COLLECTIONS) {
-            for (lag, step) in [(2, Prefetch::Buckets), (3, Prefetch::Item)] {
-                for op in self.stride(lag) {
-                    let Some(entry) = dict(op).candidate(op.hash) else { continue };
-                    entry.prefetch_element(self.element(op), step);
-                }
-            }
-        }
-        if self.categories.contains(Categories::SCRIPTING) {
-            self.prefetch_script_keys(keys);
-        }
-        self.front += 1;
-    }
-
-    fn prefetch_requests(&self) {
-        let Batch { ops, args, .. } = self.batch;
-        for &at in self.positions.chunks(STRIDE).nth(self.front + 2).unwrap_or_default() {
-            memory::prefetch(ops.as_ptr().wrapping_add(at as usize));
-            memory::prefetch(ops.as_ptr().wrapping_add(at as usize + 1));
-        }
-        self.stride(0).for_each(|op| args.prefetch_span((op.first_arg + op.key_at) as usize));
-        for op in self.stride(2) {
-            let key = op.args(args).at(op.key_at as usize).as_ptr();
+    probes.iter().for_each(|(_, probe)| probe.prefetch_buckets());
+    if is_foreign {
+        for op in ops {
+            let key = op.args(&batch.args).at(op.key_at as usize).as_ptr();
             memory::prefetch(key);
             memory::prefetch(key.wrapping_add(memory::CACHE_LINE / 2));
         }
     }
+    for (_, probe) in &mut probes {
+        probe.prefetch_item();
+    }
+    let found = probes.iter().filter_map(|(op, probe)| Some((*op, probe.item?)));
+    // One entry stands for the group, since most workloads' values are of one size.
+    if found.clone().next().is_some_and(|(_, entry)| entry.has_tail()) {
+        found.clone().for_each(|(_, entry)| entry.prefetch_tail());
+    }
+    if categories.intersects(COLLECTIONS) {
+        prefetch_elements(batch, found);
+    }
+}
 
-    /// An op carries the hash of only its first key, and a script holds the shards of them all.
-    fn prefetch_script_keys(&self, keys: &Keyspace) {
-        for (lag, step) in [(0, Prefetch::Buckets), (1, Prefetch::Item)] {
-            for op in self.stride(lag) {
-                let script = op.command.filter(|it| it.categories.contains(Categories::SCRIPTING));
-                let args = op.args(&self.batch.args);
-                let declared = script.and_then(|script| script.keys[0].positions(args));
-                for at in declared.into_iter().flatten().take(SCRIPT_KEYS).skip(1) {
-                    let hash = Key::new(args.at(at)).hash;
-                    keys.table_for(op.db as usize, hash).dict().prefetch(hash, step);
-                }
-            }
+#[inline(never)]
+fn prefetch_elements<'a>(batch: &Batch, found: impl Iterator<Item = (&'a Op, &'a Entry)>) {
+    let mut probes = SmallVec::<[_; MOST_KEYS * GROUP]>::new();
+    for (op, entry) in found {
+        if let Some(records) = entry.prefetch_collection() {
+            probes.push(records.probe(Key::new(element(batch, op)).hash));
         }
     }
+    probes.iter().for_each(Probe::prefetch_buckets);
+    probes.iter_mut().for_each(Probe::prefetch_item);
+}
 
-    /// The argument most likely to name a field or member: the one after the key, unless that is
-    /// a score or a position.
-    fn element(&self, op: &Op) -> &'a [u8] {
-        let args = op.args(&self.batch.args).from(op.key_at as usize + 1);
-        if op.command.is_some_and(|it| it.categories.contains(Categories::GEO | Categories::WRITE))
-        {
-            return args.get(2).unwrap_or_default();
-        }
-        let scored = op
-            .command
-            .is_some_and(|it| it.categories.contains(Categories::SORTEDSET | Categories::WRITE));
-        args.get(usize::from(scored)).or(args.get(0)).unwrap_or_default()
+/// An op carries the hash of only its first key, and its part holds the shards of them all.
+#[inline(never)]
+fn probe_other_keys<'a>(
+    batch: &Batch,
+    op: &'a Op,
+    command: &Command,
+    keys: &'a Keyspace,
+    probes: &mut Probes<'a>,
+) {
+    let args = op.args(&batch.args);
+    let named = command.keys.iter().filter_map(|spec| spec.positions(args)).flatten();
+    for at in named.take(MOST_KEYS).skip(1) {
+        let hash = Key::new(args.at(at)).hash;
+        probes.push((op, keys.table_for(op.db as usize, hash).dict().probe(hash)));
     }
+}
+
+/// The argument most likely to name a field or member: the one after the key, unless that is a
+/// score or a position.
+fn element<'a>(batch: &'a Batch, op: &Op) -> &'a [u8] {
+    let args = op.args(&batch.args).from(op.key_at as usize + 1);
+    let is = |kind| op.command.is_some_and(|it| it.categories.contains(kind | Categories::WRITE));
+    let at = if is(Categories::GEO) { 2 } else { usize::from(is(Categories::SORTEDSET)) };
+    args.get(at).or(args.get(0)).unwrap_or_default()
 }

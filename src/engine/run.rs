@@ -10,7 +10,7 @@ use super::batch::{Batch, Job, Op, Output, Part, Task};
 use super::log::Merged;
 use super::order::{Gathering, Runner};
 use super::pausable::{Pausable, Shards};
-use super::prefetch::{Prefetcher, STRIDE};
+use super::prefetch::{GROUP, prefetch};
 use super::{CachedConfig, Engine};
 use crate::command::{Blocking, Call, Command, Flags, Host, Terms};
 use crate::keyspace::{Cause, Keyspace, Shard};
@@ -180,11 +180,12 @@ impl Executor {
         if is_foreign {
             output.claim(part.ops.len());
         }
-        let mut prefetcher = Prefetcher::new(batch, &part.ops, is_foreign, &self.keys);
-        self.keys.meter.restart();
         for (index, &position) in part.ops.iter().enumerate() {
-            if index % STRIDE == 0 {
-                prefetcher.advance(&self.keys);
+            if index % GROUP == 0 {
+                if let group @ [_, _, ..] = &part.ops[index..part.ops.len().min(index + GROUP)] {
+                    prefetch(batch, group, is_foreign, &self.keys);
+                }
+                self.keys.meter.restart();
             }
             self.run_op(batch, position, &part.ops[index + 1..], output);
             output.end_reply();

@@ -11,7 +11,7 @@ use super::{Event, Keyspace, Removal, Round};
 use crate::rdb::Usage;
 use crate::resp::Error;
 use crate::value::dict::Place;
-use crate::value::{Key, Str, Value};
+use crate::value::{Key, Str, Type, Value};
 
 /// How a lookup counts.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -231,7 +231,7 @@ impl<'a> Slot<'a> {
     }
 
     /// Like `set`, for a value worked out from the old one, which does not count as overwritten.
-    #[inline]
+    #[inline(always)]
     pub fn update(&mut self, value: Value, deadline: Option<i64>, event: Event) {
         self.store_anew(value, deadline);
         self.changed(event, 1);
@@ -323,6 +323,13 @@ impl<'a> Slot<'a> {
         true
     }
 
+    #[inline(never)]
+    fn discard_emptied(&mut self, was_known: bool) {
+        if self.discard() && was_known {
+            self.changed(Event::DEL, 0);
+        }
+    }
+
     /// Returns whether there was a key to delete.
     #[inline]
     pub fn delete(&mut self) -> bool {
@@ -376,7 +383,7 @@ impl<'a> Slot<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn edit<T: Stored>(self) -> Result<Option<Edit<'a, T>>, Error> {
         let exists = self.get::<T>()?.is_some();
         Ok(exists.then(|| Edit::new(self, true)))
@@ -392,13 +399,18 @@ impl<'a> Slot<'a> {
     }
 
     /// Starts an empty collection if there is no key. One left empty was never there.
-    #[inline]
+    #[inline(always)]
     pub fn edit_or_create<T: Stored>(mut self) -> Result<Edit<'a, T>, Error> {
         let is_known = self.get::<T>()?.is_some();
         if !is_known {
-            self.store(T::default().into_value(), None);
+            self.create::<T>();
         }
         Ok(Edit::new(self, is_known))
+    }
+
+    #[inline(never)]
+    fn create<T: Stored>(&mut self) {
+        self.store(T::default().into_value(), None);
     }
 }
 
@@ -414,9 +426,11 @@ pub struct Edit<'a, T: Stored> {
 }
 
 impl<'a, T: Stored> Edit<'a, T> {
-    #[inline]
+    #[inline(always)]
     fn new(slot: Slot<'a>, is_known: bool) -> Self {
-        slot.db.table.unschedule(slot.present());
+        if T::TYPE == Type::Hash {
+            slot.db.table.unschedule(slot.present());
+        }
         let len = slot.entry().and_then(Entry::get::<T>).map_or(0, T::len);
         Self { slot, is_known, bin: Bin::new(T::TYPE, len), collection: PhantomData }
     }
@@ -465,14 +479,16 @@ impl<T: Stored> DerefMut for Edit<'_, T> {
 }
 
 impl<T: Stored> Drop for Edit<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let len = self.len();
         self.slot.db.table.sizes.shift(self.bin, Bin::new(T::TYPE, len));
         if len > 0 || (T::LASTS_WHEN_EMPTY && self.is_known) {
-            self.slot.db.table.reschedule(self.slot.present());
-        } else if self.slot.discard() && self.is_known {
-            self.slot.changed(Event::DEL, 0);
+            if T::TYPE == Type::Hash {
+                self.slot.db.table.reschedule(self.slot.present());
+            }
+        } else {
+            self.slot.discard_emptied(self.is_known);
         }
     }
 }

@@ -69,6 +69,8 @@ pub fn footprint(size: usize) -> usize {
         0 => 0,
         1..=8 => 8,
         9..=128 => size.next_multiple_of(16),
+        // There are four sizes to each doubling.
+        129..=8192 => ((size - 1) | (usize::MAX >> 3 >> (size - 1).leading_zeros())) + 1,
         _ => mimalloc::good_size(size),
     }
 }
@@ -87,6 +89,12 @@ pub fn prefetch<T>(address: *const T) {
     unsafe {
         std::arch::asm!("prfm pldl1keep, [{0}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
+}
+
+/// Loads the start and the end of some bytes. The CPU follows on from there by itself.
+#[inline]
+pub fn prefetch_bytes(bytes: &[u8]) {
+    bytes.iter().step_by(CACHE_LINE).take(8).chain(bytes.last()).for_each(|byte| prefetch(byte));
 }
 
 /// Takes the start of a buffer's capacity into this core's cache, to be written. Stores retire in
@@ -120,7 +128,8 @@ fn count(allocated: usize, freed: usize) {
     adjust(footprint(allocated) as isize - footprint(freed) as isize);
 }
 
-// SAFETY: every call is passed to mimalloc unchanged, and counting never allocates.
+// SAFETY: every call is passed to mimalloc unchanged, but for one that its block already satisfies.
+// Counting never allocates.
 unsafe impl GlobalAlloc for Counting {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -145,6 +154,11 @@ unsafe impl GlobalAlloc for Counting {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        // Collections that are kept at their exact size mostly change within their block.
+        let is_plain = layout.align() <= size_of::<usize>() && !cfg!(feature = "sanitize");
+        if is_plain && footprint(new_size) == footprint(layout.size()) {
+            return block;
+        }
         count(new_size, layout.size());
         // SAFETY: the caller keeps `GlobalAlloc`'s contract.
         unsafe { Backend.realloc(block, layout, new_size) }
@@ -155,7 +169,7 @@ unsafe impl GlobalAlloc for Counting {
 mod tests {
     #[test]
     fn footprint_agrees_with_the_allocator() {
-        for size in 1..5000 {
+        for size in 1..20_000 {
             assert_eq!(super::footprint(size), mimalloc::good_size(size), "{size} bytes");
         }
     }

@@ -36,6 +36,13 @@ pub struct ArgStore {
 }
 
 impl ArgStore {
+    /// With room for this many short arguments.
+    pub fn with_capacity(args: usize) -> Self {
+        const SHORT: usize = 40;
+        let (bytes, spans) = (Vec::with_capacity(args * SHORT), Vec::with_capacity(args));
+        Self { bytes, spans, ..Self::default() }
+    }
+
     /// The number of arguments.
     pub fn len(&self) -> usize {
         self.spans.len()

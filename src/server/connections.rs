@@ -21,12 +21,16 @@ pub struct Connections {
     slots: Vec<Option<Box<Connection>>>,
     /// The slots whose state has changed in this turn.
     touched: Vec<usize>,
+    /// Those that have only been sent messages. They are settled last, so that the clients that wait
+    /// for replies can be sending their next requests meanwhile.
+    pushed_to: Vec<usize>,
     spare_buffers: Vec<Reply>,
 }
 
 impl Connections {
     pub fn new(arrivals: Arc<SegQueue<Box<Connection>>>) -> Self {
-        Self { arrivals, slots: Vec::new(), touched: Vec::new(), spare_buffers: Vec::new() }
+        let (slots, touched, pushed_to, spare_buffers) = Default::default();
+        Self { arrivals, slots, touched, pushed_to, spare_buffers }
     }
 
     #[inline]
@@ -66,12 +70,14 @@ impl Connections {
 
     #[inline]
     fn replies(&mut self, slot: usize) -> &mut Reply {
-        if self.touch(slot).outbox.replies().capacity() == 0
+        self.touch(slot);
+        let replies = self.slots[slot].as_mut().expect("it was touched").outbox.replies();
+        if replies.capacity() == 0
             && let Some(buffer) = self.spare_buffers.pop()
         {
-            *self.touch(slot).outbox.replies() = buffer;
+            *replies = buffer;
         }
-        self.touch(slot).outbox.replies()
+        replies
     }
 
     /// The connection, unless it has closed.
@@ -85,6 +91,7 @@ impl Connections {
 
     /// Swaps the touched slots for an empty list.
     pub fn swap_touched(&mut self, list: &mut Vec<usize>) {
+        self.touched.append(&mut self.pushed_to);
         mem::swap(&mut self.touched, list);
     }
 
@@ -158,6 +165,9 @@ impl Recipient for Connections {
         let Some(connection) = self.find(to).filter(|it| !it.is_deaf()) else { return };
         let protocol = connection.protocol;
         connection.outbox.stamp(stamp);
+        if !mem::replace(&mut connection.touched, true) {
+            self.pushed_to.push(to.slot);
+        }
         pushes.copy_to(protocol, self.replies(to.slot));
     }
 }

@@ -51,3 +51,38 @@ impl<'a> Key<'a> {
         even + ((u64::from(even) * u64::from(!even)) >> 32) as u32 / 3
     }
 }
+
+/// Equality without a call to memcmp, for the short strings that most keys and members are. They
+/// tend to differ at the end, so that is compared first.
+#[inline(always)]
+pub fn are_same(one: &[u8], other: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends_match<const N: usize>(one: &[u8], other: &[u8]) -> bool {
+        one.last_chunk::<N>() == other.last_chunk() && one.first_chunk::<N>() == other.first_chunk()
+    }
+    one.len() == other.len()
+        && match one.len() {
+            8..=16 => ends_match::<8>(one, other),
+            4..8 => ends_match::<4>(one, other),
+            17..=32 => ends_match::<16>(one, other),
+            2..4 => ends_match::<2>(one, other),
+            _ => one.last() == other.last() && one == other,
+        }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_difference_in_any_byte_shows() {
+        let text: Vec<u8> = (0..40).collect();
+        for len in 0..text.len() {
+            assert!(super::are_same(&text[..len], &text.clone()[..len]));
+            assert!(!super::are_same(&text[..len], &text[..len + 1]));
+            for at in 0..len {
+                let mut other = text[..len].to_vec();
+                other[at] ^= 1;
+                assert!(!super::are_same(&text[..len], &other));
+            }
+        }
+    }
+}

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use super::dict::Prefetch;
 use super::hash::Hash;
 use super::list::List;
 use super::record::Record;
@@ -32,8 +31,8 @@ pub trait Collection: Clone + Default + Send + 'static {
     /// The heap bytes owned, estimated from `samples` elements where it is not known (0 for all).
     fn memory(&self, samples: usize) -> usize;
 
-    /// Starts loading the memory that a command about `element` is likely to read.
-    fn prefetch(&self, _element: &[u8], _step: Prefetch) {}
+    /// Starts loading the memory that any command is likely to read.
+    fn prefetch(&self) {}
 
     /// Frees a small value at once, and returns the steps that free a large one.
     fn into_garbage(self) -> Option<Garbage>;

@@ -3,10 +3,10 @@
 //! An item is one length byte and then its bytes. From 255 bytes up, the length byte is 255 and
 //! the real length follows in four more.
 
-use super::dict::Prefetch;
 use std::mem;
 use std::ops::Range;
 
+use super::key::are_same;
 use crate::memory;
 
 /// No buffer should grow past this, whatever the configured limits say.
@@ -49,7 +49,7 @@ pub(super) fn span(first: u8, long: impl FnOnce() -> [u8; 4]) -> Range<usize> {
 }
 
 /// The first item of `bytes` and the bytes after it, unless `bytes` is empty.
-#[inline]
+#[inline(always)]
 pub fn decode(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let span = span(*bytes.first()?, || [bytes[1], bytes[2], bytes[3], bytes[4]]);
     let (own, rest) = bytes.split_at(span.end);
@@ -79,7 +79,7 @@ impl<'a> Items<'a> {
 impl<'a> Iterator for Items<'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         let (item, rest) = decode(self.rest)?;
         self.rest = rest;
@@ -142,8 +142,7 @@ impl Packed {
         let mut items = self.iter();
         loop {
             let (offset, item) = (items.offset(), items.next()?);
-            // Names tend to differ at the end, and one byte is cheaper than a call to memcmp.
-            if item.len() == wanted.len() && item.last() == wanted.last() && item == wanted {
+            if are_same(item, wanted) {
                 return Some(offset);
             }
             for _ in 1..stride {
@@ -176,6 +175,16 @@ impl Packed {
         items.iter().fold(gap, |gap, item| encode(gap, item));
     }
 
+    /// Moves the items in `range` to the offset `to`, which is not among them.
+    pub fn shift(&mut self, range: Range<usize>, to: usize) {
+        let bytes = &mut self.0[HEADER..];
+        if to <= range.start {
+            bytes[to..range.end].rotate_right(range.len());
+        } else {
+            bytes[range.start..to].rotate_left(range.len());
+        }
+    }
+
     /// Turns the bytes in `range` into a gap of `size` bytes for the caller to fill, after which
     /// the buffer holds `len` items.
     pub(super) fn splice(&mut self, range: Range<usize>, size: usize, len: usize) -> &mut [u8] {
@@ -199,10 +208,9 @@ impl Packed {
         &mut self.0[start..start + size]
     }
 
-    /// Starts loading the first few cache lines; the CPU follows on from there by itself.
     #[inline]
-    pub fn prefetch(&self, step: Prefetch) {
-        step.buffer(&self.0);
+    pub fn prefetch(&self) {
+        memory::prefetch_bytes(&self.0);
     }
 
     /// The heap bytes owned.
@@ -253,9 +261,11 @@ pub(super) fn are_distinct<T>(items: &[T], name: impl Fn(&T) -> &[u8]) -> bool {
         let mut seen = hashbrown::HashSet::with_capacity(items.len());
         return items.iter().all(|item| seen.insert(name(item)));
     }
-    items.iter().map(&name).enumerate().all(|(index, own)| {
-        items[..index].iter().map(&name).all(|other| other.last() != own.last() || other != own)
-    })
+    items
+        .iter()
+        .map(&name)
+        .enumerate()
+        .all(|(index, own)| items[..index].iter().map(&name).all(|other| !are_same(other, own)))
 }
 
 #[cfg(test)]

@@ -14,13 +14,13 @@ use super::slab::Slab;
 use crate::keyspace::evict::Stamp;
 use crate::keyspace::reclaim;
 use crate::memory;
-use crate::value::dict::Prefetch;
 use crate::value::hash::Hash;
 use crate::value::list::List;
+use crate::value::record::Record;
 use crate::value::set::Set;
 use crate::value::stream::Stream;
 use crate::value::zset::SortedSet;
-use crate::value::{Blob, Collection, Keyed, Str, Type, Value, View};
+use crate::value::{Blob, Collection, Dict, Keyed, Str, Type, Value, View};
 
 /// The longest string kept in the entry itself.
 pub const MAX_INLINE: usize = (16 << 10) - 1;
@@ -170,7 +170,7 @@ impl Shape {
 pub struct Entry(pub(super) NonNull<u8>);
 
 impl Keyed for Entry {
-    #[inline]
+    #[inline(always)]
     fn key(&self) -> &[u8] {
         let shape = self.shape();
         // SAFETY: the shape locates the key within the block.
@@ -295,6 +295,24 @@ impl Entry {
         }
     }
 
+    /// Writes an inline string over another of its kind and length, and says whether it could.
+    #[inline(always)]
+    pub(super) fn overwrite(&mut self, value: &Value) -> bool {
+        let shape = self.shape();
+        let bytes = match value {
+            Value::Int(int) => &int.to_ne_bytes(),
+            Value::Text(text) | Value::EditedText(text) => &text[..],
+            _ => return false,
+        };
+        let fits = shape.kind == Kind::of(value) && shape.payload_len() == bytes.len();
+        if fits {
+            let payload = self.at(shape.key_at() + shape.key_len);
+            // SAFETY: an inline payload follows the key, and has this length.
+            unsafe { payload.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        }
+        fits
+    }
+
     /// # Safety
     /// The entry came from `slab`.
     pub(super) unsafe fn set_timed(&mut self, slab: &mut Slab, timed: bool) {
@@ -371,18 +389,18 @@ impl Entry {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn payload<T>(&self) -> *mut T {
         self.at(self.shape().payload_at()).cast()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get<T: Stored>(&self) -> Option<&T> {
         // SAFETY: the kind names the payload's type.
         (self.shape().kind == T::KIND).then(|| unsafe { &*self.payload() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get_mut<T: Stored>(&mut self) -> Option<&mut T> {
         // SAFETY: the kind names the payload's type, and the entry is borrowed exclusively.
         (self.shape().kind == T::KIND).then(|| unsafe { &mut *self.payload() })
@@ -403,7 +421,7 @@ impl Entry {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> View<'_> {
         match self.value_type() {
             Type::String => View::String(self.string().expect("the type is string")),
@@ -426,6 +444,7 @@ impl Entry {
         by_kind!(kind, T => self.object::<T>().clone().into_value(), inline())
     }
 
+    #[inline(always)]
     fn object<T: Stored>(&self) -> &T {
         self.get().expect("the type was chosen by the kind")
     }
@@ -460,10 +479,11 @@ impl Entry {
             + by_kind!(shape.kind, T => self.object::<T>().memory(samples), 0)
     }
 
-    /// See `Collection::prefetch`.
-    #[inline]
-    pub fn prefetch_element(&self, element: &[u8], step: Prefetch) {
-        by_kind!(self.shape().kind, T => self.object::<T>().prefetch(element, step), ());
+    /// See `Collection::prefetch`. Gives the `Dict` of the elements, if they are in one.
+    #[inline(always)]
+    pub fn prefetch_collection(&self) -> Option<&Dict<Record>> {
+        by_kind!(self.shape().kind, T => self.object::<T>().prefetch(), ());
+        self.view().records()
     }
 
     /// Whether the block runs on past what `prefetch` loads.

@@ -110,7 +110,7 @@ impl Table {
     }
 
     /// Change a hash's field deadlines only between `unschedule` and `reschedule`.
-    #[inline]
+    #[inline(always)]
     pub fn get_mut<T: Stored>(&mut self, place: Place) -> Option<&mut T> {
         self.dict.at_mut(place).get_mut()
     }
@@ -170,6 +170,15 @@ impl Table {
 
     #[inline(always)]
     pub fn replace(&mut self, place: Place, value: Value, deadline: Option<i64>) {
+        let entry = self.dict.at_mut(place);
+        let old_bin = entry.bin();
+        if entry.deadline() == deadline && entry.overwrite(&value) {
+            return self.sizes.shift(old_bin, entry.bin());
+        }
+        self.reshape(place, value, deadline);
+    }
+
+    fn reshape(&mut self, place: Place, value: Value, deadline: Option<i64>) {
         let (timed, value) = (needs_timer(&value, deadline), storable(value));
         self.unschedule(place);
         let view = value.view();

@@ -11,9 +11,9 @@ use std::cell::Cell;
 
 pub use export::{Export, Exported};
 use hashbrown::HashTable;
-pub use prefetch::Prefetch;
+pub use prefetch::{Prefetch, Probe};
 
-use super::Key;
+use super::key::{Key, are_same};
 use crate::memory;
 
 /// One past the last position.
@@ -103,7 +103,11 @@ impl<T: Keyed> Dict<T> {
 
     #[inline(always)]
     pub fn find(&self, key: Key) -> Option<Place> {
-        self.find_by(key.hash, |item| item.key() == key.bytes)
+        self.find_by(
+            key.hash,
+            #[inline(always)]
+            |item| are_same(item.key(), key.bytes),
+        )
     }
 
     #[inline(always)]
@@ -138,7 +142,11 @@ impl<T: Keyed> Dict<T> {
     #[inline]
     pub fn get(&self, key: Key) -> Option<&T> {
         let table = &self.segments[self.segment_for(key.hash)].table;
-        table.find(key.hash, |item| item.key() == key.bytes)
+        table.find(
+            key.hash,
+            #[inline(always)]
+            |item| are_same(item.key(), key.bytes),
+        )
     }
 
     /// Adds an item whose key, which hashes to `hash`, is not present.

@@ -1,35 +1,13 @@
 //! Loading, ahead of a lookup, the cache lines that it will read.
 
 use super::{Dict, Keyed, Segment};
-use crate::memory::{self, CACHE_LINE};
+use crate::memory;
 
-/// The steps towards an item. Each needs the lines that the one before asked for.
+/// The steps towards an item, for callers that change the `Dict` between them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Prefetch {
     Buckets,
     Item,
-}
-
-impl Prefetch {
-    /// Takes this step for a packed collection, which needs only one: its start and its end.
-    #[inline]
-    pub fn buffer(self, bytes: &[u8]) {
-        if self == Self::Buckets {
-            let lines = bytes.iter().step_by(CACHE_LINE).take(8).chain(bytes.last());
-            lines.for_each(|byte| memory::prefetch(byte));
-        }
-    }
-}
-
-/// The addresses at which a lookup starts.
-#[derive(Clone, Copy)]
-pub struct Probe([usize; 4]);
-
-impl Probe {
-    #[inline(always)]
-    pub fn prefetch(self) {
-        self.0.into_iter().for_each(|at| memory::prefetch(std::ptr::without_provenance::<u8>(at)));
-    }
 }
 
 impl<T> Segment<T> {
@@ -44,33 +22,47 @@ impl<T> Segment<T> {
     }
 }
 
+/// A lookup that is taken a step at a time. Each step needs the lines that the last one asked for.
+pub struct Probe<'a, T> {
+    segment: &'a Segment<T>,
+    hash: u64,
+    /// After the last step, the item most likely to have the hash.
+    pub item: Option<&'a T>,
+}
+
 impl<T: Keyed> Dict<T> {
     #[inline(always)]
     pub fn prefetch(&self, hash: u64, step: Prefetch) {
         match step {
-            Prefetch::Buckets => self.probe(hash).prefetch(),
-            Prefetch::Item => _ = self.candidate(hash).inspect(|item| item.prefetch()),
+            Prefetch::Buckets => self.probe(hash).prefetch_buckets(),
+            Prefetch::Item => self.probe(hash).prefetch_item(),
         }
     }
 
     #[inline(always)]
-    pub fn probe(&self, hash: u64) -> Probe {
+    pub fn probe(&self, hash: u64) -> Probe<'_, T> {
         let segment = &self.segments[self.segment_for(hash)];
-        let bucket = hash as usize & (segment.table.num_buckets() - 1);
-        let item = |bucket: usize| segment.address.wrapping_sub((bucket + 1) * size_of::<T>());
-        // A probe reads sixteen control bytes, and mostly ends within a few buckets.
-        Probe([
-            segment.address + bucket,
-            segment.address + bucket + 15,
-            item(bucket),
-            item(bucket + 3),
-        ])
+        memory::prefetch(&segment.table);
+        memory::prefetch(&segment.address);
+        Probe { segment, hash, item: None }
+    }
+}
+
+impl<T: Keyed> Probe<'_, T> {
+    #[inline(always)]
+    pub fn prefetch_buckets(&self) {
+        let Segment { table, address, .. } = self.segment;
+        let bucket = self.hash as usize & (table.num_buckets() - 1);
+        let item = |bucket: usize| address.wrapping_sub((bucket + 1) * size_of::<T>());
+        // A lookup reads sixteen control bytes, and mostly ends within a few buckets.
+        for at in [address + bucket, address + bucket + 15, item(bucket), item(bucket + 3)] {
+            memory::prefetch(std::ptr::without_provenance::<u8>(at));
+        }
     }
 
-    /// The item most likely to have this hash, found without reading any item.
     #[inline(always)]
-    pub fn candidate(&self, hash: u64) -> Option<&T> {
-        self.segments[self.segment_for(hash)].table.find(hash, |_| true)
+    pub fn prefetch_item(&mut self) {
+        self.item = self.segment.table.find(self.hash, |_| true).inspect(|item| item.prefetch());
     }
 }
 

@@ -8,13 +8,13 @@ mod small;
 #[cfg(test)]
 mod tests;
 
-use super::dict::Prefetch;
 use either::Either;
 use large::Large;
 use small::Small;
 
 use super::record::Record;
 use super::{Collection, Dict, Garbage, Key, Keyed, packed};
+use crate::memory;
 
 /// How large a hash may be and stay packed.
 #[derive(Clone, Copy, Debug)]
@@ -262,10 +262,10 @@ impl Collection for Hash {
     }
 
     #[inline]
-    fn prefetch(&self, name: &[u8], step: Prefetch) {
+    fn prefetch(&self) {
         match &self.0 {
-            Form::Small(small) => small.packed().prefetch(step),
-            Form::Large(large) => large.fields().prefetch(Key::new(name).hash, step),
+            Form::Small(small) => small.packed().prefetch(),
+            Form::Large(large) => memory::prefetch(large.fields()),
         }
     }
 

@@ -50,7 +50,7 @@ pub fn encode(name: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// The name that `stored` stands for.
-#[inline]
+#[inline(always)]
 pub fn decode(stored: &[u8]) -> &[u8] {
     match *stored {
         [high, low] if high > ESCAPE => {

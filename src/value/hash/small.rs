@@ -6,12 +6,20 @@
 use std::iter;
 
 use super::{Field, names};
-use crate::value::packed::{Builder, Packed};
+use crate::value::key::are_same;
+use crate::value::packed::{Builder, Items, Packed};
 
 const TIMED: u8 = 1;
 
 #[derive(Clone, Default)]
 pub struct Small(Packed);
+
+#[inline(always)]
+fn next_field<'a>(items: &mut Items<'a>, timed: bool) -> Option<Field<'a>> {
+    let (name, value) = (names::decode(items.next()?), items.next()?);
+    let deadline = if timed { items.next()?.try_into().ok() } else { None };
+    Some(Field { name, value, deadline: deadline.map(i64::from_ne_bytes) })
+}
 
 impl Small {
     /// The names are distinct, and there are deadlines only if `timed`.
@@ -52,18 +60,21 @@ impl Small {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (usize, Field<'_>)> {
         let (mut items, timed) = (self.0.iter(), self.is_timed());
-        iter::from_fn(move || {
-            let (offset, name, value) = (items.offset(), items.next()?, items.next()?);
-            let deadline = if timed { items.next()?.try_into().ok() } else { None };
-            let deadline = deadline.map(i64::from_ne_bytes);
-            Some((offset, Field { name: names::decode(name), value, deadline }))
-        })
+        iter::from_fn(
+            #[inline(always)]
+            move || Some((items.offset(), next_field(&mut items, timed)?)),
+        )
     }
 
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<(usize, Field<'_>)> {
-        // Names tend to differ at the end, and one byte is cheaper than a call to memcmp.
-        self.iter().find(|(_, field)| field.name.last() == name.last() && field.name == name)
+        let (mut items, timed) = (self.0.iter(), self.is_timed());
+        loop {
+            let (offset, field) = (items.offset(), next_field(&mut items, timed)?);
+            if are_same(field.name, name) {
+                return Some((offset, field));
+            }
+        }
     }
 
     /// Adds a field whose name is not present. It has a deadline only if they are allowed.

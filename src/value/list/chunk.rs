@@ -1,6 +1,5 @@
 //! A run of elements in one allocation, with free room at both ends.
 
-use crate::value::dict::Prefetch;
 use std::mem;
 use std::ops::Range;
 
@@ -41,8 +40,8 @@ pub(super) fn take<'a>(bytes: &mut &'a [u8], end: End) -> Option<Element<'a>> {
 
 impl Chunk {
     #[inline]
-    pub fn prefetch(&self, step: Prefetch) {
-        step.buffer(&self.0);
+    pub fn prefetch(&self) {
+        crate::memory::prefetch_bytes(&self.0);
     }
 
     /// An empty chunk into which `room` bytes can be pushed at `end` without moving any.

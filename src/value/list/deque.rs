@@ -16,6 +16,8 @@ use crate::value::Garbage;
 const MANY_CHUNKS: usize = 16;
 /// LSET may overfill a chunk, as in Redis, but only by this factor.
 const MOST_OVERFILL: usize = 4;
+/// A search for an index adds up this many chunks' lengths at a time, which needs no branch.
+const SKIPPED: usize = 64;
 /// How many chunks are freed in one step.
 const FREED_AT_ONCE: usize = 64;
 
@@ -70,6 +72,30 @@ impl Slot {
     }
 }
 
+/// How many slots come before the element `skip`, and how many elements of its own slot do.
+#[inline]
+fn seek<'a, I: Iterator<Item = &'a Slot>>(
+    runs: impl Iterator<Item = &'a [Slot]>,
+    slots_of: impl Fn(&'a [Slot]) -> I,
+    mut skip: usize,
+) -> (usize, usize) {
+    let mut passed = 0;
+    for run in runs {
+        let len: usize = run.iter().map(|slot| slot.len).sum();
+        if skip >= len {
+            (passed, skip) = (passed + run.len(), skip - len);
+            continue;
+        }
+        for slot in slots_of(run) {
+            if skip < slot.len {
+                return (passed, skip);
+            }
+            (passed, skip) = (passed + 1, skip - slot.len);
+        }
+    }
+    panic!("an index lies past the end of its list")
+}
+
 /// No slot is empty.
 #[derive(Clone)]
 pub(super) struct Deque {
@@ -100,19 +126,12 @@ impl Deque {
     /// The slot that holds the element at `index`, and the element's index in it.
     #[inline]
     fn locate(&self, index: usize) -> (usize, usize) {
-        fn seek<'a>(slots: impl Iterator<Item = &'a Slot>, mut skip: usize) -> (usize, usize) {
-            for (passed, slot) in slots.enumerate() {
-                if skip < slot.len {
-                    return (passed, skip);
-                }
-                skip -= slot.len;
-            }
-            panic!("an index lies past the end of its list")
-        }
+        let (front, back) = self.slots.as_slices();
         if index <= self.len / 2 {
-            return seek(self.slots.iter(), index);
+            return seek(front.chunks(SKIPPED).chain(back.chunks(SKIPPED)), <[_]>::iter, index);
         }
-        let (passed, skip) = seek(self.slots.iter().rev(), self.len - 1 - index);
+        let runs = back.rchunks(SKIPPED).chain(front.rchunks(SKIPPED));
+        let (passed, skip) = seek(runs, |run| run.iter().rev(), self.len - 1 - index);
         let at = self.slots.len() - 1 - passed;
         (at, self.slots[at].len - 1 - skip)
     }

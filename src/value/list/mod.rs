@@ -11,7 +11,6 @@ mod limit;
 #[cfg(test)]
 mod tests;
 
-use super::dict::Prefetch;
 use std::collections::vec_deque;
 use std::mem;
 
@@ -176,9 +175,9 @@ impl Collection for List {
     }
 
     #[inline]
-    fn prefetch(&self, _element: &[u8], step: Prefetch) {
+    fn prefetch(&self) {
         if let Layout::Small(chunk) = &self.0 {
-            chunk.prefetch(step);
+            chunk.prefetch();
         }
     }
 

@@ -5,7 +5,6 @@ mod member;
 #[cfg(test)]
 mod tests;
 
-use super::dict::Prefetch;
 use either::Either;
 pub use member::Member;
 use smallvec::SmallVec;
@@ -268,10 +267,10 @@ impl Collection for Set {
     }
 
     #[inline]
-    fn prefetch(&self, member: &[u8], step: Prefetch) {
+    fn prefetch(&self) {
         match &self.0 {
-            Form::Small(small) => small.prefetch(step),
-            Form::Large(large) => large.prefetch(Key::new(member).hash, step),
+            Form::Small(small) => small.prefetch(),
+            Form::Large(large) => memory::prefetch(&**large),
         }
     }
 

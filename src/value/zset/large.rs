@@ -10,7 +10,6 @@ use std::{mem, ptr};
 use super::tree::{Item, Tree};
 use super::{Entry, Order, score};
 use crate::memory;
-use crate::value::dict::Prefetch;
 use crate::value::record::Record;
 use crate::value::{Dict, Garbage, Key, Keyed};
 
@@ -122,8 +121,8 @@ impl Large {
     }
 
     #[inline]
-    pub fn prefetch(&self, member: &[u8], step: Prefetch) {
-        self.members.prefetch(Key::new(member).hash, step);
+    pub fn prefetch(&self) {
+        self.order.prefetch();
     }
 
     #[inline]

@@ -9,7 +9,6 @@ mod small;
 mod tests;
 mod tree;
 
-use super::dict::Prefetch;
 use std::cmp::Ordering;
 use std::ops::Range;
 
@@ -229,7 +228,7 @@ impl SortedSet {
         let Some(score) = decide(found.map(|found| found.score)) else { return };
         match found {
             Some(found) if found.score == score => return,
-            Some(found) => small.remove(found),
+            Some(found) => return small.rescore(found, Entry { score, member }),
             None if limits.admit(small.len(), small.byte_len(), member) => {}
             None => {
                 let mut large = Large::from_sorted(small.iter());
@@ -284,10 +283,10 @@ impl Collection for SortedSet {
     }
 
     #[inline]
-    fn prefetch(&self, member: &[u8], step: Prefetch) {
+    fn prefetch(&self) {
         match &self.0 {
-            Layout::Small(small) => small.prefetch(step),
-            Layout::Large(large) => large.prefetch(member, step),
+            Layout::Small(small) => small.prefetch(),
+            Layout::Large(large) => large.prefetch(),
         }
     }
 

@@ -4,8 +4,7 @@ use std::iter;
 use std::ops::Range;
 
 use super::{Entry, score};
-use crate::value::dict::Prefetch;
-use crate::value::packed::{Builder, Items, Packed};
+use crate::value::packed::{Builder, Items, Packed, encoded_len};
 
 #[derive(Clone, Default)]
 pub(super) struct Small(Packed);
@@ -17,7 +16,7 @@ pub(super) struct Found {
     pub score: f64,
 }
 
-#[inline]
+#[inline(always)]
 fn next_entry<'a>(items: &mut Items<'a>) -> Option<Entry<'a>> {
     Some(Entry { member: items.next()?, score: score::decode(items.next()?) })
 }
@@ -29,8 +28,8 @@ fn stored_score(entry: &Entry) -> score::Stored {
 
 impl Small {
     #[inline]
-    pub fn prefetch(&self, step: Prefetch) {
-        self.0.prefetch(step);
+    pub fn prefetch(&self) {
+        self.0.prefetch();
     }
 
     pub fn len(&self) -> usize {
@@ -69,14 +68,28 @@ impl Small {
         Items::new(&self.0.bytes()[..found.offset]).count() / 2
     }
 
-    /// Adds a member that is not present.
-    pub fn insert(&mut self, entry: Entry) {
-        let mut items = self.0.iter();
-        let mut offset = 0;
+    /// The offset of the first entry, from `offset` on, that does not sort before `entry`.
+    fn place_for(&self, entry: Entry, mut offset: usize) -> usize {
+        let mut items = self.0.iter_from(offset);
         while next_entry(&mut items).is_some_and(|other| other < entry) {
             offset = items.offset();
         }
-        self.0.insert(offset, &[entry.member, stored_score(&entry).as_ref()]);
+        offset
+    }
+
+    /// Adds a member that is not present.
+    pub fn insert(&mut self, entry: Entry) {
+        self.0.insert(self.place_for(entry, 0), &[entry.member, stored_score(&entry).as_ref()]);
+    }
+
+    /// Gives the member that was found another score. It moves within the buffer.
+    pub fn rescore(&mut self, found: Found, entry: Entry) {
+        let (score, score_at) =
+            (stored_score(&entry), found.offset + encoded_len(entry.member.len()));
+        self.0.replace(score_at, 1, &[score.as_ref()]);
+        let own = found.offset..score_at + encoded_len(score.as_ref().len());
+        let to = self.place_for(entry, if entry.score > found.score { own.end } else { 0 });
+        self.0.shift(own, to);
     }
 
     /// The entries are in order, and their members distinct.

@@ -9,12 +9,13 @@ mod node;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::{iter, mem};
 
 use smallvec::SmallVec;
 
-use self::node::{Branch, Node};
+use self::node::{Branch, Node, prefetch_leaf};
 use super::Order;
 use crate::memory;
 
@@ -47,9 +48,14 @@ impl<T> Default for Tree<T> {
 /// Tells whether another item, whose score is given, sorts no later than `item`.
 #[inline]
 fn up_to<T: Item>(item: &T) -> impl Fn(f64, &T) -> bool {
-    let (score, member) = (item.score(), item.member());
+    #[cold]
+    fn breaks_tie<T: Item>(other: &T, item: &T) -> bool {
+        other == item || other.member() < item.member()
+    }
+    let score = item.score();
+    #[inline(always)]
     move |other_score, other| {
-        if other_score == score { other.member() <= member } else { other_score < score }
+        if other_score == score { breaks_tie(other, item) } else { other_score < score }
     }
 }
 
@@ -62,13 +68,12 @@ fn position<T: Item>(leaf: &[T], item: T) -> usize {
 #[inline]
 fn search<T: Item>(leaf: &[T], before: impl Fn(f64, &T) -> bool) -> usize {
     const STRIDE: usize = 8;
-    let before = |item: &T| before(item.score(), item);
     let (groups, _) = leaf.as_chunks::<STRIDE>();
     groups.iter().for_each(|[.., last]| last.prefetch());
-    let start = groups.partition_point(|[.., last]| before(last)) * STRIDE;
+    let start = groups.partition_point(|[.., last]| before(last.score(), last)) * STRIDE;
     let group = &leaf[start..leaf.len().min(start + STRIDE - 1)];
     group.iter().for_each(T::prefetch);
-    start + group.partition_point(before)
+    start + group.partition_point(|item| before(item.score(), item))
 }
 
 impl<T: Item> Tree<T> {
@@ -85,6 +90,15 @@ impl<T: Item> Tree<T> {
         level.pop().map_or_else(Self::default, |root| Self { root })
     }
 
+    #[inline]
+    pub fn prefetch(&self) {
+        if let Node::Branch(root) = &self.root {
+            memory::prefetch(root.firsts.as_ptr());
+            memory::prefetch(root.counts.as_ptr());
+            memory::prefetch(root.children.as_ptr());
+        }
+    }
+
     /// The leaf holding the last item for which `before` holds, and how many items precede it.
     #[inline]
     fn leaf_where(&self, before: impl Fn(f64, &T) -> bool) -> (&[T], usize) {
@@ -94,6 +108,7 @@ impl<T: Item> Tree<T> {
             skipped += branch.count_before(child);
             child
         });
+        prefetch_leaf(leaf);
         (leaf, skipped)
     }
 
@@ -174,10 +189,23 @@ impl<T: Item> Tree<T> {
 
     pub fn insert(&mut self, item: T) {
         let before = up_to(&item);
+        // Times and sequence numbers arrive at one end, where they need no search.
+        let (is_first, is_last) = (Cell::new(true), Cell::new(true));
         self.edit(
-            |branch| branch.child_where(&before),
+            |branch| {
+                let child = branch.child_where(&before);
+                is_first.update(|is| is && child == 0);
+                is_last.update(|is| is && child + 1 == branch.children.len());
+                child
+            },
             |leaf| {
-                let index = search(leaf, &before);
+                prefetch_leaf(leaf);
+                let follows = |other: &T| before(other.score(), other);
+                let index = match &leaf[..] {
+                    [.., last] if is_last.get() && follows(last) => leaf.len(),
+                    [first, ..] if is_first.get() && !follows(first) => 0,
+                    leaf => search(leaf, &before),
+                };
                 if leaf.len() == leaf.capacity() {
                     leaf.reserve_exact(snug_capacity::<T>(leaf.len() + 1) - leaf.len());
                 }
@@ -191,7 +219,10 @@ impl<T: Item> Tree<T> {
         let before = up_to(&item);
         self.edit(
             |branch| branch.child_where(&before),
-            |leaf| _ = leaf.remove(position(leaf, item)),
+            |leaf| {
+                prefetch_leaf(leaf);
+                leaf.remove(position(leaf, item));
+            },
         );
     }
 
@@ -205,9 +236,16 @@ impl<T: Item> Tree<T> {
             assert!(!span.is_empty(), "the ranks are in the tree");
             left -= span.len();
             let mut rank = ranks.start;
-            self.edit(|branch| branch.child_at(&mut rank), |leaf| run.extend(leaf.drain(span)));
+            self.edit(
+                |branch| branch.child_at(&mut rank),
+                |leaf| {
+                    run.extend_from_slice(&leaf[span.clone()]);
+                    leaf.drain(span);
+                },
+            );
             run.iter().for_each(T::prefetch);
-            run.drain(..).for_each(&mut removed);
+            run.iter().copied().for_each(&mut removed);
+            run.clear();
         }
     }
 

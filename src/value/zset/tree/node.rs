@@ -28,7 +28,7 @@ fn refit<T: Copy>(items: &[T]) -> Vec<T> {
 
 /// Asks for a whole leaf at once, rather than a line at a time as a search reaches it.
 #[inline]
-fn prefetch_leaf<T>(leaf: &[T]) {
+pub(super) fn prefetch_leaf<T>(leaf: &[T]) {
     leaf.iter().step_by(CACHE_LINE / size_of::<T>()).for_each(|item| memory::prefetch(item));
 }
 
@@ -87,10 +87,7 @@ impl<T: Item> Node<T> {
         loop {
             match node {
                 Self::Branch(branch) => node = &branch.children[choose(branch)],
-                Self::Leaf(items) => {
-                    prefetch_leaf(items);
-                    return items;
-                }
+                Self::Leaf(items) => return items,
             }
         }
     }
@@ -103,7 +100,6 @@ impl<T: Item> Node<T> {
     ) -> isize {
         match self {
             Self::Leaf(items) => {
-                prefetch_leaf(items);
                 let before = items.len();
                 change(items);
                 if items.capacity() - items.len() > T::WIDTH / 4 {
@@ -186,7 +182,10 @@ impl<T: Item> Branch<T> {
     /// The last child whose first item satisfies `before`, or else the first child.
     #[inline]
     pub fn child_where(&self, before: impl Fn(f64, &T) -> bool) -> usize {
-        self.firsts[1..].partition_point(|(score, item)| before(*score, item))
+        self.firsts[1..].partition_point(
+            #[inline(always)]
+            |(score, item)| before(*score, item),
+        )
     }
 
     /// The child holding `rank`, which becomes a rank within that child.
@@ -205,7 +204,7 @@ impl<T: Item> Branch<T> {
         self.counts[..child].iter().sum()
     }
 
-    #[inline]
+    #[inline(always)]
     fn mend(&mut self, mut child: usize) {
         if self.children[child].is_underfull() {
             child = child.saturating_sub(1);
