@@ -8,6 +8,7 @@ mod call;
 pub mod client;
 mod connection;
 mod deadline;
+mod diagnostics;
 pub mod dump;
 mod expire;
 mod geo;
@@ -18,9 +19,8 @@ mod key_spec;
 mod keys;
 mod list;
 pub mod memory;
+mod metering;
 pub mod names;
-mod observe;
-mod observed;
 mod persistence;
 mod pop;
 mod pubsub;
@@ -76,7 +76,7 @@ const FAMILIES: &[&Family] = &[
     &replication::FAMILY,
     &introspect::FAMILY,
     &admin::FAMILY,
-    &observe::FAMILY,
+    &diagnostics::FAMILY,
     &persistence::FAMILY,
     &persistence::WAITING,
 ];
