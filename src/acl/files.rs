@@ -44,7 +44,12 @@ impl<'a> Reader<'a> {
             Err(BadRules::Refused(rule, error @ RuleError::UnknownName)) => {
                 bail!("Error in applying operation '{}': {error}", rule.escape_ascii())
             }
-            Err(BadRules::Refused(_, error)) => bail!(error),
+            Err(BadRules::Refused(rule, error)) => {
+                match rules.iter().position(|it| it.as_ref() == rule) {
+                    Some(at) => bail!("{error} (rule {})", at + 1),
+                    None => bail!("{error} (in a selector)"),
+                }
+            }
         }
         Ok(())
     }

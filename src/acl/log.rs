@@ -9,13 +9,13 @@ use crate::resp::Reply;
 const GROUPING_ENTRIES: usize = 10;
 const GROUPING_MS: i64 = 60_000;
 
-/// By `Reason`: its name in ACL LOG, and its counter's in INFO.
+/// By `Reason`: its name in ACL LOG, and in INFO.
 const NAMES: [(&str, &str); 5] = [
-    ("auth", "acl_access_denied_auth"),
-    ("command", "acl_access_denied_cmd"),
-    ("key", "acl_access_denied_key"),
-    ("channel", "acl_access_denied_channel"),
-    ("tls-cert", "acl_access_denied_tls_cert"),
+    ("auth", "auth"),
+    ("command", "cmd"),
+    ("key", "key"),
+    ("channel", "channel"),
+    ("tls-cert", "tls_cert"),
 ];
 
 #[derive(PartialEq)]
@@ -72,7 +72,7 @@ impl Log {
         self.entries.clear();
     }
 
-    /// INFO's fields.
+    /// How many refusals there have been for each reason.
     pub fn totals(&self) -> impl Iterator<Item = (&'static str, u64)> {
         NAMES.into_iter().map(|(_, field)| field).zip(self.totals)
     }

@@ -96,7 +96,7 @@ const SUBCOMMANDS: &[Spec] = &[
         "[count | RESET]",
         "Lists or forgets the latest refusals.",
     ),
-    acl("acl|save", 2, ADMIN, AclCommand::Save).tips(ON_EVERY_NODE).docs(
+    acl("acl|save", 2, ADMIN, AclCommand::Save).all_shards().tips(ON_EVERY_NODE).docs(
         "6.0.0",
         "",
         "Writes the users to the ACL file.",

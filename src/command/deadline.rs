@@ -1,6 +1,8 @@
 //! The ways that commands state a deadline, for keys and for hash fields.
 
-use super::{Call, Command};
+use std::time::Duration;
+
+use super::{Call, Command, pop};
 use crate::resp::Error;
 use crate::text::words;
 
@@ -72,6 +74,12 @@ impl Command {
 impl Call<'_> {
     pub fn invalid_expire_time(&self) -> Error {
         self.command.invalid_expire_time()
+    }
+
+    /// An argument that gives milliseconds to wait. Zero means no limit.
+    pub fn timeout_ms(&self, index: usize) -> Result<Option<Duration>, Error> {
+        let malformed = |_| Error::fixed("ERR timeout is not an integer or out of range");
+        pop::timeout_of(self, self.int(index).map_err(malformed)?)
     }
 
     /// The deadline that an argument names, which may have passed.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::command::{Blocking, Call, Family, Flags, KeySpec, Outcome, Spec, list};
 use crate::keyspace::{Access, Event, Fields, Keyspace};
 use crate::resp::{ArgStore, Args, Error};
-use crate::text::{number, words};
+use crate::text::{before_nul, number, words};
 use crate::value::hash::Hash;
 use crate::value::list::{Builder, End, List};
 use crate::value::set::Set;
@@ -95,11 +95,6 @@ enum Pattern<'a> {
         suffix: &'a [u8],
         field: Option<&'a [u8]>,
     },
-}
-
-/// Redis reads patterns, and compares text for a reply, as C strings.
-fn before_nul(text: &[u8]) -> &[u8] {
-    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
 }
 
 impl<'a> Pattern<'a> {

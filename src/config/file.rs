@@ -39,14 +39,8 @@ pub(super) fn says_something(line: &[u8]) -> bool {
 
 /// A line that reads back as these words. Only those that need quotes get them.
 pub(super) fn spell(directive: &str, values: &[impl AsRef<[u8]>]) -> String {
-    values.iter().map(AsRef::as_ref).fold(directive.into(), |line, word| {
-        let is_plain = |byte: &u8| byte.is_ascii_graphic() && !b"\"'".contains(byte);
-        if word.is_empty() || !word.iter().all(is_plain) {
-            line + " " + &words::quote(word)
-        } else {
-            line + " " + &String::from_utf8_lossy(word)
-        }
-    })
+    let words = values.iter().map(|word| words::quote_if_needed(word.as_ref()));
+    words.fold(directive.into(), |line, word| line + " " + &word)
 }
 
 /// Puts `text` in the file that `path` leads to, so that a crash leaves the old text or the new.

@@ -220,7 +220,9 @@ impl Display for Allowance {
 
 pub(super) const ALLOWANCE: List<Allowance> = List(|words, value| {
     let malformed = "argument must be a memory or percent value";
-    let [word] = words else { return Err(malformed.into()) };
+    let [word] = (if words.is_empty() { &["0"] } else { words }) else {
+        return Err(malformed.into());
+    };
     let percent = word.strip_suffix('%');
     let size = || usize::try_from(memory(word.as_bytes())?).ok();
     let amount = percent.map_or_else(size, |percent| percent.parse().ok()).ok_or(malformed)?;

@@ -1,6 +1,5 @@
 //! The `redis` table.
 
-use super::library::before_nul;
 use super::lua::{Lua, Raised, Returns, Value, numbers};
 use super::run::{Run, Task};
 use super::running::Kind;
@@ -8,6 +7,7 @@ use super::{digest, function, sandbox, to_lua};
 use crate::REDIS_VERSION;
 use crate::command::names;
 use crate::resp::{ArgStore, Error, Protocol};
+use crate::text::before_nul;
 use crate::text::number::format_f64;
 
 const LOG_LEVELS: [(&str, log::Level); 4] = [
@@ -16,6 +16,9 @@ const LOG_LEVELS: [(&str, log::Level); 4] = [
     ("LOG_NOTICE", log::Level::Info),
     ("LOG_WARNING", log::Level::Warn),
 ];
+/// Scripts can see this field of an error's table, so it has Redis's name.
+const COUNTED: &str = "ignore_error_stats_update";
+
 const TO_AOF: u8 = 1;
 const TO_REPLICAS: u8 = 2;
 const DESTINATIONS: [(&str, u8); 5] = [
@@ -88,6 +91,23 @@ pub fn raise(lua: Lua, text: impl AsRef<[u8]>) -> Raised {
     Raised
 }
 
+/// Pushes the error of a command, which the statistics have counted already.
+pub fn push_counted_error(lua: Lua, text: &[u8]) {
+    raise(lua, text);
+    lua.push_boolean(true);
+    lua.set_field(-2, COUNTED);
+}
+
+/// Whether the value at `index` is such an error.
+pub fn is_counted_error(lua: Lua, index: i32) -> bool {
+    if lua.get(index) != Value::Table {
+        return false;
+    }
+    let is_counted = lua.push_field(index, COUNTED) == Value::Boolean(true);
+    lua.pop(1);
+    is_counted
+}
+
 fn answer(lua: Lua, value: bool) -> Returns {
     lua.push_boolean(value);
     Ok(1)
@@ -106,12 +126,13 @@ fn with_run<T>(lua: Lua, act: impl FnOnce(&mut Run) -> Result<T, Raised>) -> Res
 /// Pushes the command's reply, and says whether it succeeded.
 #[inline]
 fn call(lua: Lua) -> Result<bool, Raised> {
-    with_run(lua, |run| match take_command(lua, &mut run.scratch.args).and_then(|()| run.call()) {
-        Ok(()) => Ok(to_lua::push_reply(lua, &run.scratch.reply)),
-        Err(error) => {
-            raise(lua, error.text());
-            Ok(false)
+    with_run(lua, |run| {
+        match take_command(lua, &mut run.scratch.args).map(|()| run.call()) {
+            Ok(Ok(())) => return Ok(to_lua::push_reply(lua, &run.scratch.reply)),
+            Ok(Err(refusal)) => push_counted_error(lua, refusal.text()),
+            Err(misuse) => _ = raise(lua, misuse.text()),
         }
+        Ok(false)
     })
 }
 

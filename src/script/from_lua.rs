@@ -1,24 +1,29 @@
 //! Turns a script's result into a reply.
 
+use super::api;
+use super::library::NESTING_LIMIT;
 use super::library::budget::{self, Budget};
-use super::library::{NESTING_LIMIT, before_nul};
 use super::lua::{Lua, Value, numbers};
-use crate::command::Outcome;
+use crate::command::{Call, Outcome};
 use crate::resp::{Error, Protocol, Reply};
+use crate::stats::Meter;
+use crate::text::before_nul;
 
 /// How many bytes can be moved for the cost of writing one.
 const MOVES_PER_BYTE: usize = 32;
 
 /// Writes the value on top of the stack. The script's protocol decides what booleans mean.
 #[inline]
-pub fn write_result(lua: Lua, protocol: Protocol, reply: &mut Reply) -> Outcome {
-    let (mark, earlier) = (reply.mark(), reply.len());
-    let (budget, moved, overflowed, is_exhausted) = Default::default();
-    let depth_left = NESTING_LIMIT;
+pub fn write_result(lua: Lua, protocol: Protocol, call: &mut Call) -> Outcome {
+    let (reply, meter) = (&mut *call.reply, &call.keys.meter);
+    let (earlier, depth_left) = (reply.len(), NESTING_LIMIT);
+    let (budget, moved, overflowed, is_exhausted, has_error) = Default::default();
     let mut writer = Writer {
         lua,
         protocol,
         reply,
+        meter,
+        has_error,
         depth_left,
         overflowed,
         budget,
@@ -26,18 +31,22 @@ pub fn write_result(lua: Lua, protocol: Protocol, reply: &mut Reply) -> Outcome 
         moved,
         is_exhausted,
     };
-    let outcome = writer.try_write();
+    writer.write_value();
     if writer.is_exhausted {
-        reply.truncate(mark);
         return Err(Error::new(format!("ERR {}", budget::EXCEEDED)));
     }
-    outcome
+    if writer.has_error {
+        meter.count_failure(call.command.id);
+    }
+    Ok(())
 }
 
 struct Writer<'a> {
     lua: Lua<'a>,
     protocol: Protocol,
     reply: &'a mut Reply,
+    meter: &'a Meter,
+    has_error: bool,
     depth_left: usize,
     /// No table is opened once one was too deep, or one that holds itself twice would never end.
     overflowed: bool,
@@ -52,9 +61,7 @@ impl Writer<'_> {
     /// Writes the value on top of the stack, and pops it.
     fn write(&mut self) {
         let below = self.lua.top() - 1;
-        if let Err(error) = self.try_write() {
-            self.reply.error(&error);
-        }
+        self.write_value();
         self.lua.set_top(below);
         let cost = self.reply.len() - self.earlier + self.moved / MOVES_PER_BYTE;
         self.is_exhausted |= !self.budget.allows_another(self.lua, cost);
@@ -68,7 +75,7 @@ impl Writer<'_> {
     }
 
     #[inline]
-    fn try_write(&mut self) -> Outcome {
+    fn write_value(&mut self) {
         match self.lua.get(-1) {
             Value::String(bytes) => self.reply.bulk(bytes),
             Value::Number(number) => self.reply.int(numbers::truncate(number)),
@@ -77,19 +84,25 @@ impl Writer<'_> {
             Value::Table => {
                 self.overflowed |= self.depth_left == 0 || !self.lua.has_room(8);
                 if self.overflowed {
-                    return Err(Error::fixed("ERR reached lua stack limit"));
+                    return self.write_error(&Error::fixed("ERR reached lua stack limit"), false);
                 }
                 self.depth_left -= 1;
-                let outcome = self.write_table(self.lua.top());
+                self.write_table(self.lua.top());
                 self.depth_left += 1;
-                return outcome;
             }
             _ => self.reply.null(),
         }
-        Ok(())
     }
 
-    fn write_table(&mut self, table: i32) -> Outcome {
+    fn write_error(&mut self, error: &Error, is_counted: bool) {
+        if !is_counted {
+            self.meter.count_error(error);
+        }
+        self.reply.error(error);
+        self.has_error = true;
+    }
+
+    fn write_table(&mut self, table: i32) {
         let lua = self.lua;
         let field = |name| {
             lua.set_top(table);
@@ -98,7 +111,7 @@ impl Writer<'_> {
         if let Value::String(text) = field("err") {
             let text = before_nul(text);
             let len = text.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |at| at + 1);
-            return Err(Error::new(&text[..len]));
+            self.write_error(&Error::new(&text[..len]), api::is_counted_error(lua, table));
         } else if let Value::String(text) = field("ok") {
             self.reply.simple(before_nul(text));
         } else if let Value::Number(number) = field("double") {
@@ -119,7 +132,6 @@ impl Writer<'_> {
             lua.set_top(table);
             self.write_array(table);
         }
-        Ok(())
     }
 
     /// Writes the `parts` of each pair in the table on top: -2 for its key, and -1 for its value.

@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 
-use super::library::before_nul;
 use super::lua::{Lua, Reference, Returns, State, Value};
 use super::run::{Run, Scratch, Task};
 use super::running::Kind;
@@ -10,6 +9,7 @@ use super::{Flags, api, from_lua, sandbox};
 use crate::command::{Call, Outcome};
 use crate::resp::{Args, Error};
 use crate::session::SessionFlags;
+use crate::text::before_nul;
 
 // What stays at the bottom of the stack, where it is quickest to reach.
 const GLOBALS: i32 = 1;
@@ -120,29 +120,16 @@ impl Interpreter {
             }
         }
         let arguments = lua.top() - FIXED_SLOTS - 1;
-        call.keys.meter.take_last_error();
-        let (mark, id) = (call.reply.mark(), call.command.id);
         let mut run = Run::new(self.kind, program, read_only, call, &mut self.scratch);
         let succeeded = self.state.run(&mut Task::Run(&mut run), arguments, ERROR_HANDLER).is_ok();
         let (lua, ending) = (self.state.lua(), run.finish());
         let outcome = if succeeded {
-            from_lua::write_result(lua, ending.protocol, call.reply)
+            from_lua::write_result(lua, ending.protocol, call)
         } else {
-            let text = error_text(lua);
-            Err(Error::new([before_nul(&text), &ending.error_position].concat()))
+            write_failure(lua, &ending.error_position, call)
         };
         self.tidy();
-        // An error that comes from one of the script's commands has been counted once already.
-        let counted = call.keys.meter.take_last_error();
-        match (outcome, counted) {
-            (Err(error), Some(counted)) if error.text().starts_with(counted.text()) => {
-                call.keys.meter.count_failure(id);
-                call.reply.truncate(mark);
-                call.reply.error(&error);
-                Ok(())
-            }
-            (outcome, _) => outcome,
-        }
+        outcome
     }
 
     fn tidy(&mut self) {
@@ -152,6 +139,18 @@ impl Interpreter {
             self.state.collect_some();
         }
     }
+}
+
+/// Replies with the error on top of the stack, which ended a script at `position`.
+fn write_failure(lua: Lua, position: &[u8], call: &mut Call) -> Outcome {
+    let is_counted = api::is_counted_error(lua, -1);
+    let error = Error::new([before_nul(&error_text(lua)), position].concat());
+    if !is_counted {
+        return Err(error);
+    }
+    call.keys.meter.count_failure(call.command.id);
+    call.reply.error(&error);
+    Ok(())
 }
 
 fn push_list(lua: Lua, items: Args) {

@@ -5,8 +5,9 @@
 
 use std::ffi::CString;
 
-use super::library::{self, before_nul};
+use super::library;
 use super::lua::{Guard, Lua, Raised, Returns, SOURCE_LIMIT, Value};
+use crate::text::before_nul;
 
 const READ_ONLY: &str = "Attempt to modify a readonly table";
 /// Lua's matcher recurses, unchecked, once for each repetition or capture in a pattern.

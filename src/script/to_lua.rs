@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
             b'$' => lua.push_bytes(self.string(integer() as usize)),
             b'+' => push_tagged(lua, "ok", text),
             b'(' => push_tagged(lua, "big_number", text),
-            b'-' => _ = api::raise(lua, text),
+            b'-' => api::push_counted_error(lua, text),
             b'_' => lua.push_nil(),
             b'#' => lua.push_boolean(text == b"t"),
             b',' => {

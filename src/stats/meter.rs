@@ -18,8 +18,6 @@ pub struct Meter {
     clock: Clock,
     last_reading: u64,
     ticks_per_usec: u64,
-    /// The latest error that was counted.
-    last_error: Option<Error>,
 }
 
 /// One that reports to nobody.
@@ -38,7 +36,6 @@ impl Meter {
             clock: CLOCK.clone(),
             last_reading: 0,
             ticks_per_usec: SAMPLE * 1000 / CLOCK.delta_as_nanos(0, SAMPLE),
-            last_error: None,
         }
     }
 
@@ -121,13 +118,8 @@ impl Meter {
         self.count_error(error);
     }
 
-    fn count_error(&mut self, error: &Error) {
+    /// Counts an error, but against no command.
+    pub fn count_error(&self, error: &Error) {
         self.own.add_error(error.text());
-        self.last_error = Some(error.clone());
-    }
-
-    #[inline]
-    pub fn take_last_error(&mut self) -> Option<Error> {
-        self.last_error.take()
     }
 }

@@ -2,8 +2,7 @@
 
 /// Splits a line into words. `None` if a quote is left open, or closed in the middle of a word.
 pub fn split(line: &[u8]) -> Option<Vec<Vec<u8>>> {
-    // Redis reads the line as a C string.
-    let mut rest = &line[..memchr::memchr(0, line).unwrap_or(line.len())];
+    let mut rest = super::before_nul(line);
     let mut words = Vec::new();
     while let Some(start) = rest.iter().position(|&byte| !is_space(byte)) {
         let mut word = Vec::new();
@@ -25,6 +24,15 @@ pub fn quote(word: &[u8]) -> String {
         }
     }
     quoted + "\""
+}
+
+/// Like [`quote`], but leaves a word bare if it reads back so.
+pub fn quote_if_needed(word: &[u8]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !br#""'\"#.contains(byte);
+    if word.is_empty() || !word.iter().all(is_plain) {
+        return quote(word);
+    }
+    String::from_utf8_lossy(word).into()
 }
 
 /// What `word` stands for among `choices`, in any letter case.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use crate::support::{Launch, Server, at_each_shard_count};
+use crate::support::{Launch, Server, at_each_shard_count, wait_until};
 
 #[test]
 fn options_override_the_file() {
@@ -150,6 +150,31 @@ fn a_rewritten_file_loads_as_the_same_settings_and_is_stable() {
     assert_eq!(server.connect().call("CONFIG GET *"), settings);
     server.connect().run(["CONFIG REWRITE"]);
     assert_eq!(fs::read(&file).unwrap(), text);
+}
+
+#[test]
+fn rewrites_hold_up_nobody_else_and_the_last_one_wins() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("a.conf");
+    let (server, _) = rewritten(&file, "", &[]);
+    // Reading a pipe waits, as for a stalled disk.
+    fs::remove_file(&file).unwrap();
+    rustix::fs::mkfifoat(rustix::fs::CWD, &file, rustix::fs::Mode::RWXU).unwrap();
+    let mut other = server.connect();
+    let rewriters = [1, 2].map(|count| {
+        let mut rewriter = server.connect();
+        other.run([format!("CONFIG SET tcp-keepalive {count}")]);
+        rewriter.send("CONFIG REWRITE");
+        let mut waiting = || other.call("CLIENT LIST").text().matches(" flags=b ").count();
+        wait_until("it waits", || waiting() == count);
+        rewriter
+    });
+    other.run(["SET k v", "CONFIG SET tcp-keepalive 3"]);
+    fs::write(&file, "").unwrap();
+    rewriters.into_iter().for_each(|mut rewriter| assert_eq!(rewriter.read(), "+OK"));
+    assert!(fs::read_to_string(&file).unwrap().contains("tcp-keepalive 2\n"));
+    other.run(["MULTI", "CONFIG REWRITE", "EXEC"]);
+    assert!(fs::read_to_string(&file).unwrap().contains("tcp-keepalive 3\n"));
 }
 
 #[test]

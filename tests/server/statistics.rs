@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use crate::support::{Client, at_each_shard_count, wait_until};
+use crate::support::{Client, Server, at_each_shard_count, wait_until};
 
 /// A command's calls, rejected calls and failed calls.
 fn counts(client: &mut Client, command: &str) -> [u64; 3] {
@@ -62,6 +62,25 @@ fn each_error_counts_once() {
         client.call("EVAL \"return redis.pcall('lpush', 'a', 1)\" 0");
         assert_eq!(client.info_number("total_error_replies"), 506);
     });
+}
+
+#[test]
+fn an_error_in_a_scripts_result_counts_unless_it_is_a_commands() {
+    let server = Server::start(1);
+    let mut client = server.connect();
+    let fail = "local e = redis.pcall('incr', 'a')";
+    for (rest, errors) in [
+        ("return {e}", 1),
+        ("redis.pcall('lpush', 'a', 1) return e", 2),
+        ("e.err = 'MY own' error(e)", 1),
+        ("return redis.error_reply(e.err)", 2),
+        ("return {redis.error_reply('X y'), redis.error_reply('X z')}", 3),
+    ] {
+        client.run(["SET a x", "CONFIG RESETSTAT"]);
+        client.call_args(&["EVAL", &format!("{fail} {rest}"), "0"]);
+        assert_eq!(client.info_number("total_error_replies"), errors, "{rest}");
+        assert_eq!(counts(&mut client, "eval"), [1, 0, 1], "{rest}");
+    }
 }
 
 #[test]

@@ -2,11 +2,13 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::net::RecvFlags;
+
+use crate::sync::lock;
 
 const MOST_KEPT: usize = 64;
 const KEPT_FOR: Duration = Duration::from_secs(10);
@@ -16,16 +18,12 @@ const WRITE_LEN: usize = 64 << 10;
 /// The least recently used comes first.
 static KEPT: Mutex<Vec<Link>> = Mutex::new(Vec::new());
 
-fn kept() -> MutexGuard<'static, Vec<Link>> {
-    KEPT.lock().expect("a panic ends the process")
-}
-
 pub fn kept_count() -> usize {
-    kept().len()
+    lock(&KEPT).len()
 }
 
 pub fn close_idle() {
-    kept().retain(|link| link.last_used.elapsed() < KEPT_FOR);
+    lock(&KEPT).retain(|link| link.last_used.elapsed() < KEPT_FOR);
 }
 
 pub(super) struct Link {
@@ -44,7 +42,7 @@ impl Link {
         let host = String::from_utf8_lossy(host).into_owned();
         let port = String::from_utf8_lossy(port).parse();
         let port = port.map_err(|_| io::Error::other("the port is not a number up to 65535"))?;
-        let old = kept().extract_if(.., |link| link.host == host && link.port == port).next();
+        let old = lock(&KEPT).extract_if(.., |link| link.host == host && link.port == port).next();
         let link = match old.filter(Self::is_open) {
             Some(link) => link,
             None => {
@@ -99,7 +97,7 @@ impl Link {
 
     /// Keeps a link whose every request has been answered.
     pub fn keep(self) {
-        let mut kept = kept();
+        let mut kept = lock(&KEPT);
         if kept.len() == MOST_KEPT {
             kept.remove(0);
         }

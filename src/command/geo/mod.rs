@@ -8,6 +8,7 @@ use query::Form;
 
 use crate::command::{Call, Family, KeySpec, Spec};
 use crate::resp::{Error, Reply};
+use crate::text::number::format_fixed;
 use crate::text::words;
 use crate::value::geo::Point;
 
@@ -152,15 +153,5 @@ fn write_point(point: Point, reply: &mut Reply) {
 
 /// Writes a string with four decimal places, in either protocol.
 fn write_distance(distance: f64, reply: &mut Reply) {
-    const PLACES: usize = 4;
-    let mut rest = (distance * 1e4).round_ties_even() as u64;
-    let mut text = [b'.'; 24];
-    let point_at = text.len() - PLACES - 1;
-    for at in (0..text.len()).rev().filter(|&at| at != point_at) {
-        text[at] = b'0' + (rest % 10) as u8;
-        rest /= 10;
-        if rest == 0 && at < point_at {
-            return reply.bulk(&text[at..]);
-        }
-    }
+    reply.bulk(&*format_fixed(distance, 4));
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::command::Call;
 use crate::command::pop::at_least;
 use crate::resp::{Args, Error};
-use crate::text::{number, words};
+use crate::text::{before_nul, number, words};
 use crate::value::stream::{Id, References};
 
 pub const INVALID_ID: Error =
@@ -40,8 +40,7 @@ fn half(text: &[u8]) -> Option<u64> {
 #[inline]
 pub fn split_id(text: &[u8]) -> Result<(u64, Option<&[u8]>), Error> {
     let usable = Some(text).filter(|text| text.len() <= MAX_ID_LEN).ok_or(INVALID_ID)?;
-    let usable = &usable[..memchr::memchr(0, usable).unwrap_or(usable.len())];
-    let mut halves = usable.splitn(2, |&byte| byte == b'-');
+    let mut halves = before_nul(usable).splitn(2, |&byte| byte == b'-');
     Ok((halves.next().and_then(half).ok_or(INVALID_ID)?, halves.next()))
 }
 

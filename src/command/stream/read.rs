@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::deliver::Reader;
 use super::open::{OpenGroup, no_key_or_group};
 use super::parse;
-use crate::command::{Call, Outcome, Terms, pop};
+use crate::command::{Call, Outcome, Terms};
 use crate::resp::{ArgStore, Args, Error, Reply};
 use crate::value::Type;
 use crate::value::stream::{Id, Stream};
@@ -61,12 +61,7 @@ impl<'a> Request<'a> {
                     let count = parse::count(call, at + 1)?;
                     request.count = if count == 0 { usize::MAX } else { count };
                 }
-                "BLOCK" => {
-                    let millis = call.int(at + 1).map_err(|_| {
-                        Error::fixed("ERR timeout is not an integer or out of range")
-                    })?;
-                    request.block = Some(pop::timeout_of(call, millis)?);
-                }
+                "BLOCK" => request.block = Some(call.timeout_ms(at + 1)?),
                 _ if !in_group => {
                     return Err(Error::new(format!(
                         "ERR The {name} option is only supported by XREADGROUP. \

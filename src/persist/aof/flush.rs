@@ -12,6 +12,7 @@ use super::{Aof, TICK, wake};
 use crate::config::Config;
 use crate::resp::Error;
 use crate::sync::lock;
+use crate::text::strerror;
 
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -159,9 +160,8 @@ impl Aof {
         match (result, self.engine.log.is_failing()) {
             (Err(cause), false) => {
                 log::warn!("Refusing writes, because the AOF cannot be written: {cause}");
-                let (cause, prefix) = (cause.to_string(), "MISCONF Errors writing to the AOF file");
-                let cause = cause.split(" (os error").next().unwrap_or_default();
-                self.engine.set_log_failing(Some(Error::new(format!("{prefix}: {cause}"))));
+                let text = format!("MISCONF Errors writing to the AOF file: {}", strerror(&cause));
+                self.engine.set_log_failing(Some(Error::new(text)));
             }
             (Ok(()), true) => {
                 log::warn!("Accepting writes again, now that the AOF can be written");

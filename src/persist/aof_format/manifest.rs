@@ -138,6 +138,7 @@ impl Manifest {
 /// The file's text.
 impl fmt::Display for Manifest {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let word = words::quote_if_needed;
         let kinds = [('b', self.base.as_slice()), ('h', &self.history), ('i', &self.increments)];
         for (kind, parts) in kinds {
             for Part { name, seq, extras } in parts {
@@ -149,14 +150,5 @@ impl fmt::Display for Manifest {
             }
         }
         Ok(())
-    }
-}
-
-fn word(bytes: &[u8]) -> String {
-    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !br#""'\"#.contains(byte);
-    if !bytes.is_empty() && bytes.iter().all(is_plain) {
-        String::from_utf8_lossy(bytes).into_owned()
-    } else {
-        words::quote(bytes)
     }
 }

@@ -1,9 +1,10 @@
 //! The subcommands of FUNCTION.
 
 use super::{Function, Libraries, Library, Policy, read_header};
+use crate::command::dump::open_payload;
 use crate::command::{Call, Outcome};
 use crate::rdb::Fault;
-use crate::rdb::payload::{self, Payload};
+use crate::rdb::payload;
 use crate::resp::{Error, Reply};
 use crate::script::running::{self, Kind};
 use crate::script::{self, FLAG_NAMES, Usage, flushes_later};
@@ -58,12 +59,11 @@ pub fn restore(libraries: &mut Libraries, call: &mut Call) -> Outcome {
         words::choose(call.args.get(3).unwrap_or(b"APPEND"), POLICIES).ok_or(Error::fixed(
             "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.",
         ))?;
-    let payload = Payload::open(call.args.at(2), true)
-        .map_err(|_| Error::fixed("ERR DUMP payload version or checksum are wrong"))?;
-    let sources = payload.functions().map_err(|error| match error.fault {
-        Fault::UnknownType(_) => Error::fixed("ERR given type is not a function"),
-        _ => Error::fixed("ERR Failed loading library payload"),
-    })?;
+    let sources =
+        open_payload(call.args.at(2))?.functions().map_err(|error| match error.fault {
+            Fault::UnknownType(_) => Error::fixed("ERR given type is not a function"),
+            _ => Error::fixed("ERR Failed loading library payload"),
+        })?;
     libraries.install(sources.iter().map(Vec::as_slice), policy)?;
     call.reply.ok();
     Ok(())

@@ -21,6 +21,9 @@ pub fn open_all(lua: Lua) {
         lua.define(natives);
         lua.set_field(-2, name);
     }
+    lua.push_field(-1, "cmsgpack");
+    set_identity(lua, "cmsgpack", "lua-cmsgpack 0.4.0");
+    lua.pop(1);
     json::push_instance(lua);
     lua.set_field(-2, "cjson");
     lua.push_field(-1, "math");
@@ -28,7 +31,10 @@ pub fn open_all(lua: Lua) {
     lua.pop(1);
 }
 
-/// What C would see of the text.
-pub fn before_nul(text: &[u8]) -> &[u8] {
-    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
+/// Gives the library on top of the stack the name and version that it has in Redis.
+fn set_identity(lua: Lua, name: &str, version: &str) {
+    for (field, text) in [("_NAME", name), ("_VERSION", version)] {
+        lua.push_bytes(text);
+        lua.set_field(-2, field);
+    }
 }

@@ -1,7 +1,7 @@
 //! `struct`: values to and from the layout of a C structure.
 
-use super::before_nul;
 use crate::script::lua::{Lua, Native, Raised, Returns, numbers};
+use crate::text::before_nul;
 
 pub const NATIVES: &[(&str, Native)] = &[("pack", pack), ("unpack", unpack), ("size", size)];
 

@@ -2,9 +2,8 @@
 
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::info::Report;
+use super::info::{Report, Value};
 use super::waiter::Waiter;
 use crate::command::{Call, Outcome};
 use crate::config::{Config, SetError};
@@ -86,17 +85,15 @@ pub fn describe(report: &mut Report) {
     let is_behind_save = persistence.background_time().is_some();
     let state = persistence.aof.state();
     let (rewrites, time) = (&state.rewrites, state.rewrites.time());
-    let seconds = |time: Option<Duration>| time.map_or(-1, |time| time.as_secs() as i64);
-    let status = |failed| if failed { "err" } else { "ok" };
-    report.field("aof_enabled", u8::from(report.config.appendonly));
-    report.field("aof_rewrite_in_progress", u8::from(time.is_some() && !is_behind_save));
-    report.field("aof_rewrite_scheduled", u8::from(time.is_some() && is_behind_save));
-    report.field("aof_last_rewrite_time_sec", seconds(rewrites.last_duration));
-    report.field("aof_current_rewrite_time_sec", seconds(time));
-    report.field("aof_last_bgrewrite_status", status(rewrites.consecutive_failures > 0));
+    report.field("aof_enabled", report.config.appendonly);
+    report.field("aof_rewrite_in_progress", time.is_some() && !is_behind_save);
+    report.field("aof_rewrite_scheduled", time.is_some() && is_behind_save);
+    report.field("aof_last_rewrite_time_sec", Value::seconds(rewrites.last_duration));
+    report.field("aof_current_rewrite_time_sec", Value::seconds(time));
+    report.field("aof_last_bgrewrite_status", Value::status(rewrites.consecutive_failures > 0));
     report.field("aof_rewrites", rewrites.count);
     report.field("aof_rewrites_consecutive_failures", rewrites.consecutive_failures);
-    report.field("aof_last_write_status", status(log.is_failing()));
+    report.field("aof_last_write_status", Value::status(log.is_failing()));
     if report.config.appendonly {
         report.field("aof_current_size", persistence.aof.size(&state));
         report.field("aof_base_size", state.rewritten_size);

@@ -75,15 +75,8 @@ fn pause(server: &Server, call: &mut Call) -> Outcome {
     }
     let reads_too = choose(call.args.get(3).unwrap_or(b"ALL"), &[("WRITE", false), ("ALL", true)])
         .ok_or(Error::fixed("ERR CLIENT PAUSE mode must be WRITE or ALL"))?;
-    let timeout =
-        call.int(2).map_err(|_| Error::fixed("ERR timeout is not an integer or out of range"))?;
-    if timeout < 0 {
-        return Err(Error::fixed("ERR timeout is negative"));
-    }
-    let now_ms = call.keys.now_ms();
-    let until_ms =
-        now_ms.checked_add(timeout).ok_or(Error::fixed("ERR timeout is out of range"))?;
-    server.engine.pause_clients(now_ms, until_ms, reads_too);
+    let (span, now_ms) = (call.timeout_ms(2)?.unwrap_or_default(), call.keys.now_ms());
+    server.engine.pause_clients(now_ms, now_ms + span.as_millis() as i64, reads_too);
     answer_once_in_force(server, call)
 }
 

@@ -3,8 +3,8 @@
 pub(super) mod acl;
 mod aof;
 pub(super) mod client;
-mod config;
 mod debug;
+mod files;
 pub(super) mod info;
 mod memory;
 mod network;
@@ -47,7 +47,7 @@ impl Host for Server {
             ServerCommand::Client(command) => client::run(self, command, call),
             ServerCommand::Memory(command) => memory::run(self, command, call),
             ServerCommand::Replication(command) => replication::run(self, command, call),
-            ServerCommand::ConfigRewrite => config::rewrite(self, call),
+            ServerCommand::ConfigRewrite => files::rewrite_config(self, call),
             ServerCommand::ConfigResetStat => reset_stats(self, call),
             ServerCommand::ConfigSet => config_set(self, call),
             ServerCommand::Debug => debug::run(self, call),

@@ -64,9 +64,10 @@ pub fn describe_clients(report: &mut Report) {
         .filter(|session| session.is_blocked() || session.flags().contains(SessionFlags::PAUSED));
     report.field("connected_clients", clients.sessions().len());
     report.field("maxclients", report.config.maxclients);
-    for (side, name) in ["input", "output"].into_iter().enumerate() {
+    let names = ["client_recent_max_input_buffer", "client_recent_max_output_buffer"];
+    for (side, name) in names.into_iter().enumerate() {
         let peaks = report.server.cores.iter().map(|core| core.recent_peaks[side].load(Relaxed));
-        report.field(format!("client_recent_max_{name}_buffer"), peaks.max().unwrap_or(0));
+        report.field(name, peaks.max().unwrap_or(0));
     }
     report.field("blocked_clients", blocked.count());
     report.hub_count("tracking_clients", |hub| hub.trackers.iter().len());

@@ -36,7 +36,9 @@ fn save_for(persistence: &Arc<Persistence>, waiter: Waiter) {
         |persistence, result| match result {
             // A FLUSHALL overtook it, so it counts as having come after that.
             Err(Failure::Cancelled) => save_for(persistence, waiter),
-            _ => waiter.answer_soon(persistence, result.map(|()| "OK").or(Err(SAVE_FAILED))),
+            _ => {
+                waiter.answer_soon(&persistence.engine, result.map(|()| "OK").or(Err(SAVE_FAILED)))
+            }
         },
     );
 }
@@ -73,7 +75,7 @@ pub fn background_save(server: &Server, call: &mut Call) -> Outcome {
         persistence.save(
             true,
             move |keys| waiter.answer(keys, Ok(STARTED)),
-            |persistence, _| if_cancelled.answer_soon(persistence, Ok(STARTED)),
+            |persistence, _| if_cancelled.answer_soon(&persistence.engine, Ok(STARTED)),
         );
     }
     Ok(())

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::command::{Call, Outcome};
+use crate::engine::Engine;
 use crate::keyspace::Keyspace;
-use crate::persist::Persistence;
 use crate::resp::{Error, Reply};
 use crate::server::Server;
 use crate::session::Session;
@@ -36,8 +36,8 @@ impl Waiter {
         }
     }
 
-    pub fn answer_soon(self, persistence: &Persistence, answer: Result<&'static str, Error>) {
-        persistence.engine.request([0], move |keys, _| self.answer(keys, answer));
+    pub fn answer_soon(self, engine: &Engine, answer: Result<&'static str, Error>) {
+        engine.request([0], move |keys, _| self.answer(keys, answer));
     }
 }
 

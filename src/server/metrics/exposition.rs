@@ -9,17 +9,33 @@ use prometheus_client::metrics::MetricType::{Counter, Gauge, Histogram};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::registry::Registry;
 
+use crate::server::admin::info::{Field, Sink, Value};
+
 /// A row is `name | source | help`, and a name that ends in `_total` is a counter's. A source is a
-/// field of INFO, or `prefix{label}` for all that begin so, then `.part+part` if they have parts.
+/// field of INFO, or `name{label}` for a series of them, then `.part+part` if they have parts.
 const SERIES: &str = include_str!("series.txt");
 const INFO_LABELS: [(&str, &str); 3] =
     [("version", "skerry_version"), ("redis_version", "redis_version"), ("role", "role")];
 
 type Labels = Vec<(&'static str, String)>;
 
-/// INFO's names and values at one moment.
+/// INFO's fields at one moment.
 #[derive(Debug, Default)]
-pub struct Figures(pub Vec<(String, String)>);
+pub struct Figures(Vec<Figure>);
+
+#[derive(Debug)]
+struct Figure {
+    name: &'static str,
+    label: Option<String>,
+    parts: Vec<Part>,
+}
+
+#[derive(Debug)]
+struct Part {
+    name: &'static str,
+    number: Option<f64>,
+    word: Option<String>,
+}
 
 /// How long one command's calls took, in seconds.
 #[derive(Debug)]
@@ -48,7 +64,7 @@ impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let help = "Whether the shards answered in time. If not, the other metrics are old";
         family(&mut encoder, "responsive", help, &[(vec![], self.is_fresh.into())])?;
-        let label = |(label, field)| Some((label, self.figures.field(field)?.to_owned()));
+        let label = |(label, field)| Some((label, self.figures.word(field)?.to_owned()));
         let labels = INFO_LABELS.into_iter().filter_map(label).collect();
         family(&mut encoder, "info", "The server's version and role", &[(labels, 1.0)])?;
         for row in SERIES.lines().filter(|row| !row.is_empty()) {
@@ -91,46 +107,57 @@ fn family(
     })
 }
 
+impl Sink for Figures {
+    fn field(&mut self, Field { name, label, parts }: Field) {
+        let part = |&(name, value)| Part { name, number: Value::number(value), word: word(value) };
+        let label = label.and_then(|it| word(it).or(it.number().map(|number| number.to_string())));
+        self.0.push(Figure { name, label, parts: parts.iter().map(part).collect() });
+    }
+}
+
+fn word(value: Value) -> Option<String> {
+    match value {
+        Value::Text(word) | Value::State(word, _) => Some(word.into()),
+        _ => None,
+    }
+}
+
+impl Figure {
+    fn part(&self, name: &str) -> Option<&Part> {
+        self.parts.iter().find(|part| part.name == name)
+    }
+
+    /// A replica goes by its address, since its number changes as others leave.
+    fn identity(&self) -> Option<String> {
+        let address = || {
+            let (ip, port) = (self.part("ip")?.word.as_ref()?, self.part("port")?.number?);
+            Some(format!("{ip}:{port}"))
+        };
+        address().or(self.label.clone())
+    }
+}
+
 impl Figures {
-    fn field(&self, wanted: &str) -> Option<&str> {
-        self.0.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
+    fn word(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|figure| figure.name == name)?.part("")?.word.as_deref()
     }
 
     fn samples(&self, source: &'static str) -> Vec<(Labels, f64)> {
-        let (fields, parts) = source.split_once('.').unwrap_or((source, ""));
+        let (field, parts) = source.split_once('.').unwrap_or((source, ""));
+        let series = field.strip_suffix('}').and_then(|it| it.split_once('{'));
+        let (name, label) = series.map_or((field, None), |(name, label)| (name, Some(label)));
         let divisor = if source.ends_with("usec") { 1e6 } else { 1.0 };
-        let sample = |(name, value): &(String, String)| {
-            let labels = match fields.strip_suffix('}').and_then(|it| it.split_once('{')) {
-                Some((prefix, label)) => {
-                    let rest = name.strip_prefix(prefix)?;
-                    // A replica's number changes as others leave.
-                    let address = part(value, "ip").zip(part(value, "port"));
-                    vec![(label, address.map_or(rest.into(), |(ip, port)| format!("{ip}:{port}")))]
-                }
-                None => (name == fields).then(Vec::new)?,
-            };
-            let amount: Option<f64> = match parts {
-                "" => Some(number(value)),
-                _ => parts.split('+').map(|name| part(value, name).map(number)).sum(),
-            };
-            Some((labels, amount? / divisor))
+        let sample = |figure: &Figure| {
+            let amount: Option<f64> = parts.split('+').map(|it| figure.part(it)?.number).sum();
+            Some((Labels::from_iter(label.zip(figure.identity())), amount? / divisor))
         };
-        let mut samples: Vec<_> = self.0.iter().filter_map(sample).collect();
+        let is_source = |it: &&Figure| it.name == name && it.label.is_some() == label.is_some();
+        let mut samples: Vec<_> = self.0.iter().filter(is_source).filter_map(sample).collect();
         // Two replicas can announce one address, and a repeated series would spoil the scrape.
         samples.sort_by(|one, other| one.0.cmp(&other.0));
         samples.dedup_by(|one, other| one.0 == other.0);
         samples
     }
-}
-
-/// One of `name=value,name=value`.
-fn part<'a>(value: &'a str, name: &str) -> Option<&'a str> {
-    value.split(',').find_map(|part| part.strip_prefix(name)?.strip_prefix('='))
-}
-
-/// Of the states that INFO gives in words, the good one is 1.
-fn number(text: &str) -> f64 {
-    text.parse().unwrap_or_else(|_| ["ok", "up", "online", "master"].contains(&text).into())
 }
 
 #[cfg(test)]
@@ -139,16 +166,23 @@ mod tests {
 
     #[test]
     fn fields_become_labelled_samples() {
-        let fields = [
-            ("shards", "1"),
-            ("shard0", "keys=7,home_usec=1500000,away_usec=500000,lent_usec=0"),
-            ("errorstat_A\"B\\", "count=2"),
-            ("role", "slave"),
-            ("slave_priority", "100"),
-            ("slave0", "ip=::1,port=7,state=online,offset=9,lag=0"),
+        let (mut figures, number) = (Figures::default(), Value::Unsigned);
+        let mut add = |name, label, parts: &[_]| figures.field(Field { name, label, parts });
+        add("shards", None, &[("", number(1))]);
+        let busy =
+            [("home_usec", 1_500_000), ("away_usec", 500_000), ("lent_usec", 0), ("keys", 7)];
+        add("shard", Some(number(0)), &busy.map(|(name, amount)| (name, number(amount))));
+        add("errorstat_", Some("A\"B\\".into()), &[("count", number(2))]);
+        add("role", None, &[("", Value::State("slave", false))]);
+        let replica = [
+            ("ip", "::1".into()),
+            ("port", number(7)),
+            ("state", Value::State("online", true)),
+            ("offset", number(9)),
+            ("lag", number(0)),
         ];
-        let fields = fields.map(|(name, value)| (name.into(), value.into())).into();
-        let text = render(Figures(fields).into(), Vec::new(), true);
+        add("slave", Some(number(0)), &replica);
+        let text = render(figures.into(), Vec::new(), true);
         let samples: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).collect();
         let expected = [
             "skerry_responsive 1.0",

@@ -35,6 +35,8 @@ const SHORT_WAIT: Duration = Duration::from_millis(2);
 const LONG_WAIT: Duration = Duration::from_secs(1);
 /// They end at half a second, as a call is recorded as a second at most.
 const LATENCY_BUCKETS: u32 = 20;
+/// The sections of INFO that no series comes from.
+const UNUSED: [&str; 2] = ["Latencystats", "Keysizes"];
 
 pub fn start(server: &Arc<Server>) -> anyhow::Result<()> {
     let config = server.engine.config();
@@ -149,8 +151,9 @@ impl Endpoint {
     fn start_collecting(&mut self) {
         let ((sender, figures), server) = (channel::bounded(1), Arc::clone(&self.server));
         self.server.engine.request(0..server.engine.shards(), move |keys, engine| {
-            let sections = info::collect(&server, keys, &engine.config());
-            _ = sender.send(Figures(sections.into_iter().flat_map(|(_, fields)| fields).collect()));
+            let (mut figures, is_wanted) = (Figures::default(), |it: &str| !UNUSED.contains(&it));
+            info::gather(&server, keys, &engine.config(), is_wanted, &mut figures);
+            _ = sender.send(figures);
         });
         (self.collecting, self.next_collection) = (Some(figures), Instant::now() + LEAST_INTERVAL);
     }

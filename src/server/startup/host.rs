@@ -30,6 +30,11 @@ pub fn check() -> anyhow::Result<()> {
     })
 }
 
+pub fn host_memory() -> usize {
+    let machine = rustix::system::sysinfo();
+    machine.totalram as usize * machine.mem_unit as usize
+}
+
 /// Warns of what would quietly give less than the settings ask for.
 pub fn advise(config: &Config) {
     let somaxconn = fs::read_to_string("/proc/sys/net/core/somaxconn").unwrap_or_default();
@@ -38,8 +43,7 @@ pub fn advise(config: &Config) {
     {
         log::warn!("tcp-backlog is held to {most}: for more, raise the sysctl net.core.somaxconn");
     }
-    let machine = rustix::system::sysinfo();
-    let memory = machine.totalram as usize * machine.mem_unit as usize;
+    let memory = host_memory();
     if config.maxmemory > memory {
         log::warn!("maxmemory is more than the {} MiB that this machine has", memory >> 20);
     }

@@ -12,9 +12,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io, process};
 
 use anyhow::Context;
+pub use host::host_memory;
 
 use super::listen::Listeners;
 use crate::config::{Config, SetError};
+use crate::text::strerror;
 
 /// A process that is ready to start its cores. Dropping it removes the files that advertise it.
 pub struct Prepared {
@@ -93,8 +95,7 @@ pub fn reconfigure(old: &Config, new: &mut Config) -> Result<(), SetError> {
     if new.dir.as_os_str() != old.dir.as_os_str() {
         new.dir = enter(&new.dir).map_err(|cause| {
             oom_score::apply_or_warn(old);
-            let text = cause.to_string();
-            SetError::refused("dir", text.split(" (os error").next().unwrap_or_default())
+            SetError::refused("dir", strerror(&cause))
         })?;
     }
     logging::follow(new);

@@ -43,6 +43,21 @@ fn format_with_exact_limit(value: f64, exact_limit: f64) -> FormattedDouble {
     text
 }
 
+/// Writes a number that is not negative with up to nine decimal places.
+#[inline]
+pub fn format_fixed(value: f64, places: u32) -> FormattedDouble {
+    let (mut text, one) = (FormattedDouble::default(), 10u64.pow(places));
+    let units = (value * one as f64).round_ties_even() as u64;
+    text.push_integer(units / one);
+    if places > 0 {
+        // The leading 1 keeps the fraction's zeros, and gives its place to the point.
+        let point = usize::from(text.len);
+        text.push_integer(one + units % one);
+        text.bytes[point] = b'.';
+    }
+    text
+}
+
 /// Writes a double with 17 significant digits, as C's `%.17g` does.
 pub fn format_f64_in_full(value: f64) -> FormattedDouble {
     let scientific = format!("{value:.16e}");

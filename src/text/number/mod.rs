@@ -6,7 +6,9 @@ mod parse_float;
 #[cfg(test)]
 mod tests;
 
-pub use format::{FormattedDouble, format_f64, format_f64_briefly, format_f64_in_full};
+pub use format::{
+    FormattedDouble, format_f64, format_f64_briefly, format_f64_in_full, format_fixed,
+};
 pub(super) use parse_float::{Form, Literal};
 pub use parse_float::{parse_f64, parse_f64_leniently};
 

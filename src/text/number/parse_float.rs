@@ -21,7 +21,7 @@ pub fn parse_f64(text: &[u8]) -> Option<f64> {
 /// NUL, may be empty or start with spaces, and may overflow.
 pub fn parse_f64_leniently(text: &[u8]) -> Option<f64> {
     parse_f64(text).or_else(|| {
-        let text @ [_, ..] = text.split(|&byte| byte == 0).next()? else { return Some(0.0) };
+        let text @ [_, ..] = crate::text::before_nul(text) else { return Some(0.0) };
         let start = text.iter().position(|byte| !matches!(byte, b' ' | b'\t'..=b'\r'))?;
         Some(f64::from_bits(Literal::read(&text[start..])?.round::<Double>()?.to_bits() as u64))
     })

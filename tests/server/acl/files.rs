@@ -56,7 +56,7 @@ fn a_faulty_acl_file_changes_nothing_and_shows_no_password() {
     let mut client = server.connect();
     assert_eq!(
         client.call("ACL LOAD"),
-        "-\"ERR ...:1: Syntax error. ...:2: Error in applying operation '+nope': ...:3: Duplicate \
+        "-\"ERR ...:1: Syntax error (rule 1). ...:2: Error in applying operation '+nope': ...:3: Duplicate \
          user 'b' found. ...:4: The line should start ...no-break space. ...:5: Unmatched ...:6: A comment must ..."
     );
     assert_eq!(client.call("ACL USERS"), r#"["ann" "default"]"#);

@@ -1,9 +1,9 @@
 //! `cjson.decode`.
 
 use super::{ARRAY_MARK, ON, Setting, expect_one_argument};
-use crate::script::library::before_nul;
 use crate::script::lua::{Lua, Raised, Returns, numbers};
 use crate::script::sandbox;
+use crate::text::before_nul;
 
 /// Where the metatable for arrays is, if they are to have one.
 const ARRAY_METATABLE: i32 = 2;

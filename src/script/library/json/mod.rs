@@ -73,10 +73,7 @@ pub fn push_instance(lua: Lua) {
     lua.pop(1);
     lua.push_null();
     lua.set_field(-2, "null");
-    for (name, text) in [("_NAME", "cjson"), ("_VERSION", "2.1.0")] {
-        lua.push_bytes(text);
-        lua.set_field(-2, name);
-    }
+    super::set_identity(lua, "cjson", "2.1.0");
 }
 
 impl Setting {

@@ -2,7 +2,7 @@
 
 mod login;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rustix::rand::{GetRandomFlags, getrandom};
 
@@ -18,7 +18,7 @@ use crate::session::login::{Account, DEFAULT_USER};
 use crate::session::{Session, SessionFlags};
 use crate::sync::lock;
 
-const NO_FILE: Error = Error::fixed(
+pub const NO_FILE: Error = Error::fixed(
     "ERR This Redis instance is not configured to use an ACL file. You may want to specify users \
      via the ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have a Redis \
      configuration file set) in order to store users in the Redis configuration.",
@@ -36,7 +36,7 @@ pub fn run(server: &Server, command: AclCommand, call: &mut Call) -> Outcome {
         AclCommand::GenPass => return generate_password(call),
         AclCommand::Load => return load(server, call),
         AclCommand::Log => return show_log(server, call),
-        AclCommand::Save => return save(server, call),
+        AclCommand::Save => return super::files::save_users(server, call),
         AclCommand::SetUser => return set_user(server, call),
         AclCommand::GetUser => match users().get(call.args.at(2)) {
             Some(user) => describe_user(user, call.reply),
@@ -204,25 +204,6 @@ fn load(server: &Server, call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn save(server: &Server, call: &mut Call) -> Outcome {
-    /// Keeps an older list from overwriting a newer.
-    static SAVING: Mutex<()> = Mutex::new(());
-    if !call.config.has_acl_file() {
-        return Err(NO_FILE);
-    }
-    let _turn = lock(&SAVING);
-    let users = server.engine.access.users().clone();
-    if let Err(cause) = users.save(call.config) {
-        log::warn!("Cannot save {}: {cause:#}", call.config.aclfile.display());
-        return Err(Error::fixed(
-            "ERR There was an error trying to save the ACLs. Please check the server logs for \
-             more information",
-        ));
-    }
-    call.reply.ok();
-    Ok(())
-}
-
 /// Follows a CONFIG SET. `call.config` has the old settings, and the engine the new.
 pub fn reconfigure(server: &Server, call: &mut Call) {
     let config = server.engine.config();
@@ -242,7 +223,7 @@ pub fn reset_stats(server: &Server) {
 /// Fields of INFO stats.
 pub fn describe_stats(report: &mut Report) {
     let log = report.server.engine.access.log();
-    log.totals().for_each(|(name, total)| report.field(name, total));
+    log.totals().for_each(|(reason, total)| report.labelled("acl_access_denied_", reason, total));
 }
 
 impl Server {

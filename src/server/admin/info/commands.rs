@@ -2,32 +2,28 @@
 
 use std::time::Duration;
 
-use super::Report;
+use super::{Report, Value};
 use crate::command::table;
 
-fn milliseconds(time: Duration) -> String {
-    format!("{:.2}", time.as_secs_f64() * 1e3)
+fn milliseconds(time: Duration) -> Value<'static> {
+    Value::Real(time.as_secs_f64() * 1e3, 2)
 }
 
 pub fn calls(report: &mut Report) {
     for (id, totals) in report.server.engine.statistics.commands() {
-        let usec = totals.time.as_micros();
-        let mut line = format!(
-            "calls={},usec={usec},usec_per_call={:.2},rejected_calls={},failed_calls={}",
-            totals.calls,
-            totals.time.as_secs_f64() * 1e6 / totals.calls.max(1) as f64,
-            totals.rejected,
-            totals.failed,
-        );
-        if totals.slow_calls > 0 {
-            line += &format!(
-                ",slowlog_count={},slowlog_time_ms_sum={},slowlog_time_ms_max={}",
-                totals.slow_calls,
-                milliseconds(totals.slow_time),
-                milliseconds(totals.slowest),
-            );
-        }
-        report.field(format!("cmdstat_{}", table::all()[id].name), line);
+        let mean_usec = totals.time.as_secs_f64() * 1e6 / totals.calls.max(1) as f64;
+        let parts = [
+            ("calls", totals.calls.into()),
+            ("usec", Value::Unsigned(totals.time.as_micros() as u64)),
+            ("usec_per_call", Value::Real(mean_usec, 2)),
+            ("rejected_calls", totals.rejected.into()),
+            ("failed_calls", totals.failed.into()),
+            ("slowlog_count", totals.slow_calls.into()),
+            ("slowlog_time_ms_sum", milliseconds(totals.slow_time)),
+            ("slowlog_time_ms_max", milliseconds(totals.slowest)),
+        ];
+        let shown = if totals.slow_calls > 0 { &parts } else { &parts[..5] };
+        report.row("cmdstat_", table::all()[id].name, shown);
     }
 }
 
@@ -41,7 +37,7 @@ pub fn slow_totals(report: &mut Report) {
 pub fn errors(report: &mut Report) {
     for (code, count) in report.server.engine.statistics.errors().0 {
         let code = String::from_utf8_lossy(&code).replace(['#', ':'], "_");
-        report.field(format!("errorstat_{code}"), format!("count={count}"));
+        report.row("errorstat_", code.as_str(), &[("count", count.into())]);
     }
 }
 
@@ -58,9 +54,6 @@ pub fn percentiles(report: &mut Report) {
             format!("p{name}={}.000", histogram.value_at_percentile(percentile))
         };
         let figures: Vec<_> = wanted.iter().map(figure).collect();
-        report.field(
-            format!("latency_percentiles_usec_{}", table::all()[id].name),
-            figures.join(","),
-        );
+        report.labelled("latency_percentiles_usec_", table::all()[id].name, &*figures.join(","));
     }
 }

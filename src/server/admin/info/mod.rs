@@ -2,20 +2,23 @@
 
 mod commands;
 mod persistence;
+mod report;
 mod shards;
+mod text;
 
-use std::fmt::{Display, Write};
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, process};
 
+pub use report::{Field, Report, Sink, Value};
+use text::Text;
+pub use text::human;
+
 use crate::REDIS_VERSION;
 use crate::command::{Call, Outcome};
 use crate::config::Config;
-use crate::keyspace::{Keyspace, Shard, Stats};
-use crate::pubsub::Hub;
+use crate::keyspace::{Keyspace, Shard};
 use crate::server::{CoreState, Server};
 use crate::session::Topic;
 use crate::sync::lock;
@@ -35,7 +38,7 @@ const SECTIONS: &[Section] = &[
     ("Commandstats", commands::calls),
     ("Errorstats", commands::errors),
     ("Latencystats", commands::percentiles),
-    ("Cluster", |report| report.field("cluster_enabled", 0)),
+    ("Cluster", |report| report.field("cluster_enabled", false)),
     ("Keyspace", keyspace),
     ("Keysizes", super::memory::describe_sizes),
 ];
@@ -43,41 +46,30 @@ const SECTIONS: &[Section] = &[
 /// Sections that are left out unless asked for.
 const LONG_SECTIONS: [&str; 2] = ["Commandstats", "Latencystats"];
 
-/// Sections by name, each with its fields' names and values.
-pub type Sections = Vec<(&'static str, Vec<(String, String)>)>;
-
 pub fn run(server: &Server, call: &mut Call) -> Outcome {
     let asks_for = |name: &str| (1..call.args.len()).any(|at| call.args.is(at, name));
     let (usual, all) =
         (call.args.len() == 1 || asks_for("default"), asks_for("all") || asks_for("everything"));
     let is_wanted = |name: &str| all || asks_for(name) || usual && !LONG_SECTIONS.contains(&name);
-    call.reply.verbatim(write(server, call.keys, call.config, is_wanted));
+    let mut text = Text(Vec::with_capacity(8192));
+    gather(server, call.keys, call.config, is_wanted, &mut text);
+    call.reply.verbatim(text.0);
     Ok(())
 }
 
-/// Every section. The caller holds every shard.
-pub fn collect(server: &Server, keys: &Keyspace, config: &Config) -> Sections {
-    let text = write(server, keys, config, |_| true);
-    let fields = |section: &str| {
-        let pairs = section.lines().filter_map(|line| line.split_once(':'));
-        pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
-    };
-    SECTIONS.iter().map(|&(name, _)| name).zip(text.split("\r\n\r\n").map(fields)).collect()
-}
-
-fn write(
+/// Gives `sink` the sections that are wanted. The caller holds every shard.
+pub fn gather(
     server: &Server,
     keys: &Keyspace,
     config: &Config,
     is_wanted: impl Fn(&str) -> bool,
-) -> String {
-    let mut report = Report { server, config, keys, text: String::with_capacity(8192) };
-    for (name, write) in SECTIONS.iter().filter(|(name, _)| is_wanted(name)) {
-        let gap = if report.text.is_empty() { "" } else { "\r\n" };
-        report.text.extend([gap, "# ", name, "\r\n"]);
-        write(&mut report);
+    sink: &mut dyn Sink,
+) {
+    let mut report = Report { server, config, keys, sink };
+    for (name, describe) in SECTIONS.iter().filter(|(name, _)| is_wanted(name)) {
+        report.sink.section(name);
+        describe(&mut report);
     }
-    report.text
 }
 
 /// A figure from the kernel, which is too dear to read for every one of a stream of INFOs.
@@ -115,97 +107,49 @@ impl Server {
     }
 }
 
-pub struct Report<'a> {
-    pub server: &'a Server,
-    pub config: &'a Config,
-    pub keys: &'a Keyspace,
-    text: String,
-}
-
-impl Report<'_> {
-    pub fn field(&mut self, name: impl Display, value: impl Display) {
-        let start = self.text.len();
-        write!(self.text, "{name}:{value}").expect("a string takes any text");
-        // A path or an error's code may hold a line break.
-        if memchr::memchr2(b'\r', b'\n', &self.text.as_bytes()[start..]).is_some() {
-            let line = self.text.split_off(start).replace(['\r', '\n'], " ");
-            self.text += &line;
-        }
-        self.text += "\r\n";
-    }
-
-    pub fn bytes(&mut self, name: &str, bytes: usize) {
-        self.field(name, bytes);
-        self.field(format_args!("{name}_human"), human(bytes));
-    }
-
-    pub fn counter(&mut self, name: &str, counter: &AtomicU64) {
-        self.field(name, counter.load(Relaxed));
-    }
-
-    pub fn shard_total(&mut self, name: &str, figure: fn(&Stats) -> u64) {
-        self.field(name, self.keys.shards().map(|shard| figure(&shard.stats)).sum::<u64>());
-    }
-
-    pub fn hub_count(&mut self, name: &str, count: fn(&Hub) -> usize) {
-        self.field(name, self.keys.hub().map_or(0, count));
-    }
-
-    pub fn core_total(&mut self, name: &str, figure: fn(&CoreState) -> &AtomicU64) {
-        self.field(name, self.server.core_total(figure));
-    }
-}
-
-pub fn human(bytes: usize) -> String {
-    match bytes.checked_ilog(1024).unwrap_or(0).min(5) {
-        0 => format!("{bytes}B"),
-        power => {
-            let unit = ["K", "M", "G", "T", "P"][power as usize - 1];
-            format!("{:.2}{unit}", bytes as f64 / 1024_f64.powi(power as i32))
-        }
-    }
-}
-
 fn server(report: &mut Report) {
     static RUN_ID: LazyLock<String> =
         LazyLock::new(|| (0..40).map(|_| fastrand::digit(16)).collect());
-    let (config, host) = (report.config, rustix::system::uname());
-    let os = [host.sysname(), host.release(), host.machine()].map(|part| part.to_string_lossy());
-    let uptime = report.server.started.instant.elapsed().as_secs();
+    static OS: LazyLock<String> = LazyLock::new(|| {
+        let host = rustix::system::uname();
+        [host.sysname(), host.release(), host.machine()].map(|it| it.to_string_lossy()).join(" ")
+    });
+    static EXECUTABLE: LazyLock<String> =
+        LazyLock::new(|| env::current_exe().unwrap_or_default().display().to_string());
+    let (config, uptime) = (report.config, report.server.started.instant.elapsed().as_secs());
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let file = config.config_file.as_ref().map(|path| path.to_string_lossy()).unwrap_or_default();
     report.field("redis_version", REDIS_VERSION);
     report.field("skerry_version", env!("CARGO_PKG_VERSION"));
     report.field("redis_mode", "standalone");
-    report.field("os", os.join(" "));
+    report.field("os", OS.as_str());
     report.field("arch_bits", usize::BITS);
     report.field("multiplexing_api", "io_uring");
     report.field("process_id", process::id());
-    report.field("run_id", &*RUN_ID);
+    report.field("run_id", RUN_ID.as_str());
     report.field("tcp_port", config.port);
-    report.field(
-        "server_time_usec",
-        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros(),
-    );
+    report.field("server_time_usec", now.as_micros() as u64);
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / (24 * 3600));
-    report.field("hz", Duration::from_secs(1).div_duration_f64(crate::server::core::TICK));
+    report.field("hz", Value::Real(1.0 / crate::server::core::TICK.as_secs_f64(), 0));
     report.field("configured_hz", config.hz);
     report.field("lru_clock", (report.keys.now_ms() / 1000) & 0xFF_FFFF);
-    static EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| env::current_exe().unwrap_or_default());
-    report.field("executable", EXECUTABLE.display());
-    report.field("config_file", config.config_file.clone().unwrap_or_default().display());
-}
-
-pub fn percent(part: u64, whole: u64) -> String {
-    format!("{:.2}", 100.0 * part as f64 / whole.max(1) as f64)
+    report.field("executable", EXECUTABLE.as_str());
+    report.field("config_file", &*file);
 }
 
 fn stats(report: &mut Report) {
     let statistics = &report.server.engine.statistics;
     report.field("total_commands_processed", statistics.calls());
     let rate = |counter| statistics.rates().per_second(counter);
-    report.field("instantaneous_ops_per_sec", rate("calls").round());
-    for way in ["input", "output", "input_repl", "output_repl"] {
-        report.field(format!("instantaneous_{way}_kbps"), format!("{:.2}", rate(way) / 1024.0));
+    report.field("instantaneous_ops_per_sec", Value::Real(rate("calls"), 0));
+    for (name, counter) in [
+        ("instantaneous_input_kbps", "input"),
+        ("instantaneous_output_kbps", "output"),
+        ("instantaneous_input_repl_kbps", "input_repl"),
+        ("instantaneous_output_repl_kbps", "output_repl"),
+    ] {
+        report.field(name, Value::Real(rate(counter) / 1024.0, 2));
     }
     report.field("total_error_replies", statistics.errors().1);
     commands::slow_totals(report);
@@ -231,19 +175,24 @@ fn stats(report: &mut Report) {
 }
 
 fn cpu(report: &mut Report) {
-    const TIMES: [&str; 4] = ["user", "sys", "user_children", "sys_children"];
-    static STAT: Recent<Option<String>> = Recent::new();
-    let Some(stat) = STAT.get(|| std::fs::read_to_string("/proc/self/stat").ok()) else { return };
-    // The times are the 14th field on. The second, the program's name, may hold spaces.
-    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11);
-    for (name, ticks) in TIMES.into_iter().zip(fields.flat_map(str::parse::<f64>)) {
-        let seconds = ticks / rustix::param::clock_ticks_per_second() as f64;
-        report.field(format!("used_cpu_{name}"), format!("{seconds:.6}"));
+    const NAMES: [&str; 4] =
+        ["used_cpu_user", "used_cpu_sys", "used_cpu_user_children", "used_cpu_sys_children"];
+    static TICKS: Recent<Option<[u64; 4]>> = Recent::new();
+    for (name, ticks) in NAMES.into_iter().zip(TICKS.get(cpu_ticks).into_iter().flatten()) {
+        let seconds = ticks as f64 / rustix::param::clock_ticks_per_second() as f64;
+        report.field(name, Value::Real(seconds, 6));
     }
 }
 
+fn cpu_ticks() -> Option<[u64; 4]> {
+    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    // The times are the 14th field on. The second, the program's name, may hold spaces.
+    let fields = stat.rsplit(')').next()?.split_whitespace().skip(11).take(4);
+    fields.flat_map(str::parse).collect::<Vec<_>>().try_into().ok()
+}
+
 fn keyspace(report: &mut Report) {
-    let mut totals = vec![(0, 0, 0, 0); report.config.databases];
+    let mut totals = vec![(0usize, 0usize, 0, 0usize); report.config.databases];
     for (db, table) in report.keys.shards().flat_map(|shard| shard.tables().enumerate()) {
         let (keys, expires, deadline_sum, hashes) = &mut totals[db];
         *keys += table.dict().len();
@@ -256,14 +205,13 @@ fn keyspace(report: &mut Report) {
         if keys > 0 {
             let ttl =
                 deadline_sum.checked_div(expires as i128).map_or(0, |mean| (mean - now_ms).max(0));
-            let counts = format!("keys={keys},expires={expires},avg_ttl={ttl},subexpiry={hashes}");
-            report.field(format!("db{db}"), counts);
+            let parts = [
+                ("keys", keys.into()),
+                ("expires", expires.into()),
+                ("avg_ttl", Value::Unsigned(ttl as u64)),
+                ("subexpiry", hashes.into()),
+            ];
+            report.row("db", db, &parts);
         }
     }
-}
-
-#[test]
-fn sizes_read_as_in_redis() {
-    let sizes = [0, 1023, 1024, 801_392, 25_273_532_416, usize::MAX].map(human);
-    assert_eq!(sizes, ["0B", "1023B", "1.00K", "782.61K", "23.54G", "16384.00P"]);
 }

@@ -2,18 +2,18 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Report, percent};
+use super::{Report, Value};
 use crate::keyspace::{Shard, Stats};
 use crate::sync::lock;
 
 /// The share of these shards' running time that was spent on their own cores.
-fn home_percent<'a>(shards: impl IntoIterator<Item = &'a Shard>) -> String {
+fn home_percent<'a>(shards: impl IntoIterator<Item = &'a Shard>) -> Value<'static> {
     let (mut home, mut elsewhere) = (0, 0);
     for Shard { stats, .. } in shards {
         home += stats.home.nanoseconds;
         elsewhere += stats.away.nanoseconds + stats.lent.nanoseconds;
     }
-    percent(home, home + elsewhere)
+    Value::percentage(home, home + elsewhere)
 }
 
 pub fn describe(report: &mut Report) {
@@ -28,21 +28,19 @@ pub fn describe(report: &mut Report) {
     report.field("batch_ordering_nsec", statistics.ordering.median_nanoseconds());
     report.field("batch_logging_nsec", statistics.logging.median_nanoseconds());
     for shard in keys.shards() {
-        let mut line = format!(
-            "cpu={},clients={},keys={},home_work_perc={}",
-            server.cores[shard.id].cpu,
-            lock(&server.clients).count_on(shard.id),
-            shard.tables().map(|table| table.dict().len()).sum::<usize>(),
-            home_percent([shard]),
-        );
         let Stats { home, away, lent, .. } = shard.stats;
-        for (place, work) in [("home", home), ("away", away), ("lent", lent)] {
-            line += &format!(
-                ",{place}_ops={},{place}_usec={}",
-                work.operations,
-                work.nanoseconds / 1000
-            );
-        }
-        report.field(format!("shard{}", shard.id), line);
+        let parts = [
+            ("cpu", server.cores[shard.id].cpu.into()),
+            ("clients", lock(&server.clients).count_on(shard.id).into()),
+            ("keys", shard.tables().map(|table| table.dict().len()).sum::<usize>().into()),
+            ("home_work_perc", home_percent([shard])),
+            ("home_ops", home.operations.into()),
+            ("home_usec", (home.nanoseconds / 1000).into()),
+            ("away_ops", away.operations.into()),
+            ("away_usec", (away.nanoseconds / 1000).into()),
+            ("lent_ops", lent.operations.into()),
+            ("lent_usec", (lent.nanoseconds / 1000).into()),
+        ];
+        report.row("shard", shard.id, &parts);
     }
 }

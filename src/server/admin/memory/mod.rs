@@ -7,13 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use account::Account;
 
-use super::info::Report;
+use super::info::{Report, Value};
 use crate::command::memory::MemoryCommand;
 use crate::command::{Call, Outcome};
 use crate::config::Config;
 use crate::keyspace::{Bin, reclaim};
 use crate::memory::release;
-use crate::server::Server;
+use crate::server::{Server, startup};
 use crate::value::Type;
 
 pub fn run(server: &Server, command: MemoryCommand, call: &mut Call) -> Outcome {
@@ -56,16 +56,16 @@ pub fn describe_stats(report: &mut Report) {
 
 pub fn describe(report: &mut Report) {
     let account = Account::new(report.server, report.keys, report.config);
-    let (host, lua) = (rustix::system::sysinfo(), account.lua);
+    let lua = account.lua;
     report.bytes("used_memory", account.used);
     account.resident.inspect(|&bytes| report.bytes("used_memory_rss", bytes));
     report.bytes("used_memory_peak", account.peak);
-    report.field("used_memory_peak_perc", format!("{:.2}%", account.peak_percent()));
+    report.field("used_memory_peak_perc", Value::Percent(account.peak_percent()));
     report.field("used_memory_overhead", account.overhead());
     report.field("used_memory_startup", account.startup);
     report.field("used_memory_dataset", account.dataset());
-    report.field("used_memory_dataset_perc", format!("{:.2}%", account.dataset_percent()));
-    report.bytes("total_system_memory", host.totalram as usize * host.mem_unit as usize);
+    report.field("used_memory_dataset_perc", Value::Percent(account.dataset_percent()));
+    report.bytes("total_system_memory", startup::host_memory());
     report.bytes("used_memory_lua", lua.script_memory);
     report.field("used_memory_vm_eval", lua.script_memory);
     report.field("used_memory_vm_functions", lua.function_memory);
@@ -76,7 +76,7 @@ pub fn describe(report: &mut Report) {
     report.bytes("maxmemory", report.config.maxmemory);
     report.field("maxmemory_policy", report.config.maxmemory_policy);
     if let Some((ratio, bytes)) = account.fragmentation() {
-        report.field("mem_fragmentation_ratio", format!("{ratio:.2}"));
+        report.field("mem_fragmentation_ratio", Value::Real(ratio, 2));
         report.field("mem_fragmentation_bytes", bytes);
     }
     report.field("mem_not_counted_for_evict", account.not_counted());
@@ -86,7 +86,7 @@ pub fn describe(report: &mut Report) {
     report.field("mem_clients_normal", account.clients);
     report.field("mem_aof_buffer", account.log);
     report.field("mem_allocator", "mimalloc");
-    report.field("active_defrag_running", u8::from(report.keys.is_compacting()));
+    report.field("active_defrag_running", report.keys.is_compacting());
     report.field("lazyfree_pending_objects", reclaim::pending());
     report.counter("lazyfreed_objects", &reclaim::FREED);
 }
@@ -114,7 +114,7 @@ pub fn describe_sizes(report: &mut Report) {
             });
             let counts: Vec<_> = counts.collect();
             if !counts.is_empty() {
-                report.field(format!("db{db}_distrib_{name}"), counts.join(","));
+                report.labelled("db", &format!("{db}_distrib_{name}"), &*counts.join(","));
             }
         }
     }

@@ -6,7 +6,7 @@ use crate::command::{Call, Outcome};
 use crate::engine::log::Source;
 use crate::replication::{Id, Phase, Upstream};
 use crate::server::Server;
-use crate::server::admin::info::{Report, percent};
+use crate::server::admin::info::{Report, Value};
 
 pub fn role(server: &Server, call: &mut Call) -> Outcome {
     let (state, reply) = (server.replication.state(), &mut *call.reply);
@@ -58,18 +58,23 @@ pub fn describe(report: &mut Report) {
     let backlog = engine.log.backlog();
     let (span, has_stream) = (backlog.span(), backlog.source() != Source::None);
     drop(backlog);
-    report.field("role", if state.upstream.is_some() { "slave" } else { "master" });
+    let is_primary = state.upstream.is_none();
+    report.field("role", Value::State(if is_primary { "master" } else { "slave" }, is_primary));
     state.upstream.iter().for_each(|upstream| describe_upstream(report, upstream, span.end));
     report.field("connected_slaves", state.live_replicas().count());
     if config.min_replicas_to_write > 0 && config.min_replicas_max_lag > 0 {
         report.field("min_slaves_good_slaves", engine.role.good_replicas());
     }
     for (index, replica) in state.live_replicas().enumerate() {
-        let (host, port, progress) = (replica.host(), replica.announced.port, replica.progress());
-        let (stage, offset) = (progress.state_name(), progress.applied.unwrap_or(0));
-        let lag = progress.heard.elapsed().as_secs();
-        let line = format!("ip={host},port={port},state={stage},offset={offset},lag={lag}");
-        report.field(format!("slave{index}"), line);
+        let (host, progress) = (replica.host(), replica.progress());
+        let parts = [
+            ("ip", Value::Text(&host)),
+            ("port", replica.announced.port.into()),
+            ("state", Value::State(progress.state_name(), progress.is_online())),
+            ("offset", progress.applied.unwrap_or(0).into()),
+            ("lag", progress.heard.elapsed().as_secs().into()),
+        ];
+        report.row("slave", index, &parts);
     }
     let failover = match state.failover.as_ref().map(|it| it.is_switching.load(Relaxed)) {
         None => "no-failover",
@@ -78,11 +83,11 @@ pub fn describe(report: &mut Report) {
     };
     let (previous, end) = state.history.previous.unzip();
     report.field("master_failover_state", failover);
-    report.field("master_replid", state.history.id);
-    report.field("master_replid2", previous.unwrap_or(Id::NONE));
+    report.field("master_replid", &*state.history.id.to_string());
+    report.field("master_replid2", &*previous.unwrap_or(Id::NONE).to_string());
     report.field("master_repl_offset", span.end);
     report.field("second_repl_offset", end.map_or(-1, |end| end as i64 + 1));
-    report.field("repl_backlog_active", u8::from(has_stream));
+    report.field("repl_backlog_active", has_stream);
     report.field("repl_backlog_size", config.repl_backlog_size);
     report.field("repl_backlog_first_byte_offset", if has_stream { span.start + 1 } else { 0 });
     report.field("repl_backlog_histlen", span.end - span.start);
@@ -91,11 +96,11 @@ pub fn describe(report: &mut Report) {
 fn describe_upstream(report: &mut Report, upstream: &Upstream, offset: u64) {
     let (status, config) = (upstream.status(), report.config);
     let (is_up, silence) = (status.phase == Phase::Connected, status.heard.elapsed().as_secs());
-    report.field("master_host", upstream.address.host.escape_debug());
+    report.field("master_host", &*upstream.address.host.escape_debug().to_string());
     report.field("master_port", upstream.address.port);
-    report.field("master_link_status", if is_up { "up" } else { "down" });
+    report.field("master_link_status", Value::State(if is_up { "up" } else { "down" }, is_up));
     report.field("master_last_io_seconds_ago", if is_up { silence as i64 } else { -1 });
-    report.field("master_sync_in_progress", u8::from(matches!(status.phase, Phase::Syncing(_))));
+    report.field("master_sync_in_progress", matches!(status.phase, Phase::Syncing(_)));
     let read_offset = if is_up { upstream.read_offset.load(Relaxed) } else { offset };
     report.field("slave_read_repl_offset", read_offset);
     report.field("slave_repl_offset", offset);
@@ -105,13 +110,14 @@ fn describe_upstream(report: &mut Report, upstream: &Upstream, offset: u64) {
         report.field("master_sync_read_bytes", read);
         if let Some(total) = total {
             report.field("master_sync_left_bytes", total.saturating_sub(read));
-            report.field("master_sync_perc", percent(read, total));
+            report.field("master_sync_perc", Value::percentage(read, total));
         }
         report.field("master_sync_last_io_seconds_ago", silence);
     }
-    let since = status.changed.map_or(-1, |changed| changed.elapsed().as_secs() as i64);
-    report.field(format!("master_link_{}_since_seconds", if is_up { "up" } else { "down" }), since);
+    let name =
+        if is_up { "master_link_up_since_seconds" } else { "master_link_down_since_seconds" };
+    report.field(name, Value::seconds(status.changed.map(|changed| changed.elapsed())));
     report.field("slave_priority", config.replica_priority);
-    report.field("slave_read_only", u8::from(config.replica_read_only));
-    report.field("replica_announced", u8::from(config.replica_announced));
+    report.field("slave_read_only", config.replica_read_only);
+    report.field("replica_announced", config.replica_announced);
 }

@@ -1,7 +1,7 @@
 //! WAIT and WAITAOF.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::command::{Call, Outcome};
 use crate::replication::{Wait, Wanted};
@@ -49,7 +49,8 @@ pub(super) fn flag(call: &Call, index: usize) -> Result<bool, Error> {
 }
 
 fn describe(call: &Call, wanted: Wanted, replicas: usize) -> Result<Wait, Error> {
-    let deadline = timeout(call)?.and_then(|timeout| Instant::now().checked_add(timeout));
+    let timeout = call.timeout_ms(call.args.len() - 1)?;
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let (session, ticket) = (Arc::clone(call.session), call.keys.ticket());
     Ok(Wait { last_write: session.last_write(), session, ticket, wanted, replicas, deadline })
 }
@@ -59,17 +60,4 @@ fn begin(server: &Server, call: &mut Call, wait: Wait) {
         call.block(0..0, Type::String, None, Reply::null_array);
         server.replication.begin_wait(wait);
     }
-}
-
-/// The last argument, in milliseconds. Zero means none.
-fn timeout(call: &Call) -> Result<Option<Duration>, Error> {
-    let problem = match call.int(call.args.len() - 1) {
-        Err(_) => "ERR timeout is not an integer or out of range",
-        Ok(..0) => "ERR timeout is negative",
-        Ok(millis) if millis.checked_add(call.keys.now_ms()).is_none() => {
-            "ERR timeout is out of range"
-        }
-        Ok(millis) => return Ok((millis > 0).then(|| Duration::from_millis(millis as u64))),
-    };
-    Err(Error::fixed(problem))
 }
