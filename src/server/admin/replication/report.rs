@@ -68,7 +68,7 @@ pub fn describe(report: &mut Report) {
     for (index, replica) in state.live_replicas().enumerate() {
         let (host, progress) = (replica.host(), replica.progress());
         let parts = [
-            ("ip", Value::Text(&host)),
+            ("ip", Value::Text(host)),
             ("port", replica.announced.port.into()),
             ("state", Value::State(progress.state_name(), progress.is_online())),
             ("offset", progress.applied.unwrap_or(0).into()),
