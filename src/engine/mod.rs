@@ -20,11 +20,12 @@ mod post;
 mod prefetch;
 pub mod role;
 mod run;
+mod slices;
 mod submit;
 mod transaction;
 mod worker;
 
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crossbeam::queue::SegQueue;
@@ -69,6 +70,8 @@ pub struct Engine {
 struct Desk {
     mailbox: SegQueue<post::Parcel>,
     chores: SegQueue<(Vec<usize>, chore::Chore)>,
+    slices: SegQueue<slices::Sliced>,
+    slicing_core: AtomicUsize,
     expiring: AtomicBool,
     /// A moving average of the shard's nanoseconds per operation.
     operation_cost: CachePadded<AtomicU32>,
@@ -87,7 +90,9 @@ impl Engine {
         let shards = (0..config.shards).map(|id| Box::new(Shard::new(id, config.databases)));
         Self {
             inboxes: order::Inboxes::new(shards.zip(doorbells)),
-            desks: (0..config.shards).map(|_| Desk::default()).collect(),
+            desks: (0..config.shards)
+                .map(|id| Desk { slicing_core: id.into(), ..Desk::default() })
+                .collect(),
             sequence: CachePadded::default(),
             log: CachePadded::default(),
             sorting_office: CachePadded::default(),

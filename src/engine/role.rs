@@ -10,7 +10,7 @@ use crate::resp::Error;
 
 const READ_ONLY: Error = Error::fixed("READONLY You can't write against a read only replica.");
 const TOO_FEW_REPLICAS: Error = Error::fixed("NOREPLICAS Not enough good replicas to write.");
-const PRIMARY_DOWN: Error = Error::fixed(
+pub const PRIMARY_DOWN: Error = Error::fixed(
     "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
 );
 

@@ -169,7 +169,7 @@ impl Executor {
         let (batch, part) = (&*job.batch, job.part());
         let output = &mut *lock(&part.output);
         let now_ms = batch.now_ms.max(self.engine.earliest_ms.load(Relaxed));
-        self.keys.begin_batch(batch.ticket, now_ms, false);
+        self.keys.begin_batch(batch.ticket, now_ms);
         self.keys.set_replaying(false);
         self.keys.set_keeps_expired(self.engine.role.is_replica() || self.engine.is_paused(now_ms));
         self.keys.apply_policy(self.config.get(&self.engine));
@@ -291,7 +291,7 @@ impl Executor {
         now_ms: i64,
     ) {
         let (command, output) = (op.command.expect("it was admitted"), &mut batch.written);
-        self.keys.begin_batch(0, now_ms, false);
+        self.keys.begin_batch(0, now_ms);
         self.keys.meter.restart();
         output.replies.protocol = op.protocol;
         self.call(command, op.args(&batch.args), session, op.db as usize, &mut output.replies)

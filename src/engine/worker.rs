@@ -45,6 +45,7 @@ pub struct Worker {
     /// The mailbox's first parcel, while it waits for earlier replies.
     pub(super) parcel: Option<Parcel>,
     pub(super) commands: u64,
+    pub(super) last_slice_end: Instant,
     pub(super) waits: Waits,
     pub(super) transactions: Transactions,
 }
@@ -63,6 +64,7 @@ impl Worker {
             last_session: None,
             parcel: None,
             commands: 0,
+            last_slice_end: Instant::now(),
             waits: Waits::default(),
             transactions: Transactions::default(),
             engine,
@@ -99,6 +101,7 @@ impl Worker {
         self.time_out_waits();
         self.submit();
         self.submit_chores();
+        self.submit_slice();
     }
 
     /// Spare batches are as many and as large as the last burst made them.

@@ -75,7 +75,7 @@ impl Keyspace {
             while let Some((due, key)) = self.attached(shard).dbs[db].local.take_due(now) {
                 // The primary may have given the key another deadline since, and with it, its fate.
                 let entry = self.attached(shard).table(db).dict().get(Key::new(&key));
-                if entry.and_then(first_deadline) == Some(due) {
+                if entry.and_then(Entry::first_deadline) == Some(due) {
                     self.select(db);
                     budget -= self.expire_key(&key, budget);
                 }
@@ -87,10 +87,6 @@ impl Keyspace {
         }
         false
     }
-}
-
-fn first_deadline(entry: &Entry) -> Option<i64> {
-    entry.deadline().into_iter().chain(entry.get().and_then(Hash::next_deadline)).min()
 }
 
 /// The keys whose deadlines a replica's own clients have set. No DEL will come for them.
@@ -135,7 +131,7 @@ impl Slot<'_> {
         // Whole keys come and go, with their deadlines, under generic events.
         let may_set = matches!(event, Event::Generic(_) | Event::Hash("hexpire" | "hexpired"));
         if may_set || self.db.local.by_key.contains_key(self.key.bytes) {
-            let due = self.entry().and_then(first_deadline);
+            let due = self.entry().and_then(Entry::first_deadline);
             self.db.local.set(self.key.bytes, due);
         }
     }

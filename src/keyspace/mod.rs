@@ -159,8 +159,8 @@ impl Keyspace {
         Turn { ticket: self.round.ticket, position: self.round.cause.position }
     }
 
-    pub fn begin_batch(&mut self, ticket: u64, now_ms: i64, logging: bool) {
-        (self.round.ticket, self.round.now_ms, self.round.logging) = (ticket, now_ms, logging);
+    pub fn begin_batch(&mut self, ticket: u64, now_ms: i64) {
+        (self.round.ticket, self.round.now_ms, self.round.logging) = (ticket, now_ms, false);
     }
 
     #[inline]

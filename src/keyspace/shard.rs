@@ -118,6 +118,11 @@ impl Shard {
         old.is_some()
     }
 
+    /// Makes room for a database that is being loaded to reach this many keys.
+    pub fn expect(&mut self, db: usize, keys: usize) {
+        self.dbs[db].table.expect(keys);
+    }
+
     #[inline]
     pub fn table(&self, db: usize) -> &Table {
         &self.dbs[db].table

@@ -3,6 +3,7 @@
 
 pub mod pages;
 pub mod release;
+mod remapping;
 mod transient;
 
 use std::alloc::{GlobalAlloc, Layout};
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 
 #[cfg(not(feature = "sanitize"))]
 use mimalloc::MiMalloc as Backend;
+pub use remapping::{LongList, Remapping};
 pub use transient::{Purpose, Transient};
 
 /// How far a thread's private count may drift before it is added to the total.

@@ -10,6 +10,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use crossbeam::channel::{self, Receiver, Sender};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::snapshot::Aux;
 use super::threads;
@@ -21,13 +23,15 @@ use crate::keyspace::{Keyspace, Shard};
 use crate::rdb::{Block, Note, Reader, Record};
 use crate::sync::lock;
 use crate::text::words;
-use crate::value::dict::Prefetch;
+use crate::value::dict::Probe;
 use crate::value::{Key, Value};
 
 /// How many blocks the reader may be ahead of a shard.
 const BLOCKS_AHEAD: usize = 8;
-/// How many keys ahead a shard starts loading the buckets that a key will need.
-const PREFETCH_DISTANCE: usize = 8;
+/// How many keys' buckets a shard starts loading at a time.
+const GROUP: usize = 32;
+/// A file's claim to a number of keys is believed once it has shown one in this many.
+const PROOF: usize = 32;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -233,22 +237,47 @@ struct Store<'a> {
 
 impl Store<'_> {
     fn run(mut self, config: &Config, shares: Receiver<Share>) -> anyhow::Result<Tally> {
-        let mut decoder = command::dump::decoder(config);
+        let (mut decoder, mut claims) = (command::dump::decoder(config), HashMap::new());
         for (block, share) in shares {
-            for (at, &(index, hash)) in share.iter().enumerate() {
-                let record = block.record(index as usize);
-                if let Some(&(_, later)) = share.get(at + PREFETCH_DISTANCE) {
-                    self.shard.table(record.db).dict().prefetch(later, Prefetch::Buckets);
-                }
-                if !self.options.keep_expired && record.deadline.is_some_and(|it| it < self.now_ms)
-                {
-                    self.tally.expired += 1;
-                } else if let Some(value) = decoder.decode(&record)? {
-                    self.store(&record, hash, value)?;
+            let known = block.sizes.iter().filter(|(db, _)| *db < config.databases);
+            claims.extend(known.map(|&(db, keys)| (db, keys / config.shards)));
+            if let Some(db) = block.records().next().map(|record| record.db)
+                && let Some(&keys) = claims.get(&db)
+                && self.make_room(db, keys)
+            {
+                claims.remove(&db);
+            }
+            for group in share.chunks(GROUP) {
+                self.prefetch(&block, group);
+                for &(index, hash) in group {
+                    let record = block.record(index as usize);
+                    let has_expired = record.deadline.is_some_and(|it| it < self.now_ms);
+                    if has_expired && !self.options.keep_expired {
+                        self.tally.expired += 1;
+                    } else if let Some(value) = decoder.decode(&record)? {
+                        self.store(&record, hash, value)?;
+                    }
                 }
             }
         }
         Ok(self.tally)
+    }
+
+    /// Sizes a table for its share of the keys claimed, unless too few have come yet to tell.
+    fn make_room(&mut self, db: usize, claimed: usize) -> bool {
+        let Tally { loaded, expired } = self.tally;
+        let expected = (claimed as f64 * loaded as f64 / (loaded + expired) as f64) as usize;
+        let is_proven = self.shard.table(db).dict().len() > expected / PROOF;
+        if is_proven {
+            self.shard.expect(db, expected);
+        }
+        is_proven
+    }
+
+    fn prefetch(&self, block: &Block, group: &[(u32, u64)]) {
+        let dict = self.shard.table(block.record(group[0].0 as usize).db).dict();
+        let probes: SmallVec<[_; GROUP]> = group.iter().map(|it| dict.probe(it.1)).collect();
+        probes.iter().for_each(Probe::prefetch_buckets);
     }
 
     #[inline]

@@ -21,7 +21,7 @@ fn engine(shards: usize) -> Arc<Engine> {
     let doorbells = (0..shards).map(|_| Doorbell::new(|| ())).collect();
     let engine = Engine::new(Config { shards, ..Config::default() }, doorbells);
     let mut keys = Keyspace::new(shards);
-    keys.begin_batch(1, 0, false);
+    keys.begin_batch(1, 0);
     assert_eq!(engine.log.cut(&keys), 0);
     Arc::new(engine)
 }

@@ -514,7 +514,7 @@ impl Entry {
 
     /// When the key or the first of its fields expires.
     #[inline]
-    pub(super) fn first_deadline(&self) -> Option<i64> {
+    pub fn first_deadline(&self) -> Option<i64> {
         self.deadline().into_iter().chain(self.first_field_deadline()).min()
     }
 

@@ -73,6 +73,11 @@ impl Table {
         &self.dict
     }
 
+    /// See `Dict::expect`.
+    pub fn expect(&mut self, keys: usize) {
+        self.dict.expect(keys);
+    }
+
     /// How many keys have a deadline.
     pub fn volatile(&self) -> usize {
         self.volatile

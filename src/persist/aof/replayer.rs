@@ -43,7 +43,7 @@ impl<'a> Replayer<'a> {
         config.proto_max_bulk_len = config.proto_max_bulk_len.max(u32::MAX as usize);
         let mut keys = Keyspace::new(config.shards);
         (0..config.shards).for_each(|id| keys.attach(Box::new(Shard::new(id, config.databases))));
-        keys.begin_batch(0, now_ms, false);
+        keys.begin_batch(0, now_ms);
         keys.set_replaying(true);
         keys.set_touch(true);
         keys.apply_policy(&config);

@@ -13,8 +13,6 @@ use crate::keyspace::Keyspace;
 use crate::keyspace::snapshot::{Piece, Snapshot};
 use crate::persist::threads;
 
-const SHORTEST_SLICE: Duration = Duration::from_micros(60);
-const LONGEST_SLICE: Duration = Duration::from_micros(400);
 /// How often a writer that is holding the walk back looks up.
 const POLL: Duration = Duration::from_millis(2);
 
@@ -83,19 +81,15 @@ impl<'a> Feed<'a> {
 
 /// Gives the shard a slice each turn, until it runs out of work or the writer falls behind.
 fn take_in_slices(engine: &Engine, snapshot: Arc<Snapshot>, pace: Arc<Pace>, shard: usize) {
-    let asked = Instant::now();
-    engine.request([shard], move |keys, engine| {
-        // Growing with the turn, the slice gets a fair share of a busy core, and lengthens no
-        // client's wait by much more than half.
-        let now = Instant::now();
-        let until = now + ((now - asked) / 2).clamp(SHORTEST_SLICE, LONGEST_SLICE);
+    engine.request_slices(shard, move |keys, until| {
         let held = keys.shards_mut().next().expect("the chore has its shard");
         while snapshot.has_room() && pace.allows(&snapshot, shard) && snapshot.step(held) {
             if Instant::now() >= until {
-                return take_in_slices(engine, snapshot, pace, shard);
+                return true;
             }
         }
         snapshot.pause(shard);
+        false
     });
 }
 

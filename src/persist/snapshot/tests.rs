@@ -45,7 +45,7 @@ impl World {
         let config = Config { shards, databases: DATABASES, ..Config::default() };
         let mut keys = Keyspace::new(shards);
         (0..shards).for_each(|id| keys.attach(Box::new(Shard::new(id, DATABASES))));
-        keys.begin_batch(1, 1000, false);
+        keys.begin_batch(1, 1000);
         let mut world = Self { keys, config, rng: Rng::with_seed(seed) };
         (0..SMALL_KEYS).for_each(|number| world.set_string(&format!("small:{number}")));
         for number in 0..LARGE_KEYS {
@@ -120,7 +120,7 @@ impl World {
                 self.keys.write(Key::new(name.as_bytes())).set(value, deadline, EVENT);
             }
             50..100 => {
-                self.keys.begin_batch(1, self.keys.now_ms() + 5, false);
+                self.keys.begin_batch(1, self.keys.now_ms() + 5);
                 self.keys.expire_slice(self.rng.usize(..self.config.shards));
             }
             100..200 => _ = self.keys.write(small_key).delete(),

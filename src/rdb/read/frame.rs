@@ -64,6 +64,8 @@ struct Frame {
 #[derive(Default)]
 pub struct Block {
     pub notes: Vec<Note>,
+    /// Databases, each with the number of keys that the file claims for it.
+    pub sizes: Vec<(usize, usize)>,
     offset: u64,
     bytes: Vec<u8>,
     decoded_keys: Vec<u8>,
@@ -199,7 +201,7 @@ impl<R: Read> Reader<R> {
         let keyless = |fault| (fault, None);
         let (tag, deadline, usage) = attributes(cursor).map_err(keyless)?;
         if tag >= opcode::EXTENSION {
-            return self.opcode(tag, cursor, &mut block.notes).map_err(keyless);
+            return self.opcode(tag, cursor, block).map_err(keyless);
         }
         let key = cursor.string().map_err(keyless)?;
         let (start, keyed) = (cursor.position(), |fault| (fault, Some(key)));
@@ -225,10 +227,14 @@ impl<R: Read> Reader<R> {
         Ok(())
     }
 
-    fn opcode(&mut self, opcode: u8, cursor: &mut Cursor, notes: &mut Vec<Note>) -> Parsed<()> {
+    fn opcode(&mut self, opcode: u8, cursor: &mut Cursor, block: &mut Block) -> Parsed<()> {
+        let Block { notes, sizes, .. } = block;
         match opcode {
             opcode::SELECT => self.db = cursor.length()?,
-            opcode::SIZE_HINT => _ = (cursor.length()?, cursor.length()?),
+            opcode::SIZE_HINT => {
+                let (keys, _with_deadlines) = (cursor.length()?, cursor.length()?);
+                sizes.push((self.db, keys));
+            }
             opcode::SLOT_INFO => _ = (cursor.length()?, cursor.length()?, cursor.length()?),
             opcode::AUX => {
                 let (name, value) = (cursor.text()?.to_vec(), cursor.text()?.to_vec());

@@ -27,6 +27,11 @@ const REVIEW: Duration = Duration::from_millis(20);
 /// The share of its time that a core works before another is tried.
 const SATURATED: f64 = 0.9;
 
+/// A core that is kept off its CPU for this share of the time, in the middle of turns, leaves its
+/// long work to the crew for a while.
+const CROWDED: f64 = 0.1;
+const CROWDED_FOR: Duration = Duration::from_secs(2);
+
 /// The crew is the first `size` cores.
 pub struct Crew {
     size: AtomicUsize,
@@ -57,11 +62,12 @@ pub struct Duty {
     deal: u32,
     reading: Reading,
     effort: Effort,
+    crowded_until: Instant,
 }
 
 impl Duty {
     pub fn new(server: &Server, now: Instant) -> Self {
-        Self { deal: 0, reading: server.reading(now), effort: Effort::now() }
+        Self { deal: 0, reading: server.reading(now), effort: Effort::now(0), crowded_until: now }
     }
 }
 
@@ -69,14 +75,25 @@ impl Duty {
 #[derive(Clone, Copy)]
 struct Effort {
     cpu_seconds: f64,
+    /// The wall time of its turns.
+    turn_seconds: f64,
     sleeps: i64,
 }
 
 impl Effort {
-    fn now() -> Self {
+    fn now(turn_nsec: u64) -> Self {
         let usage = getrusage(UsageWho::RUSAGE_THREAD).expect("a thread may read its own usage");
         let cpu_seconds = (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6;
-        Self { cpu_seconds, sleeps: usage.voluntary_context_switches() }
+        Self {
+            cpu_seconds,
+            turn_seconds: turn_nsec as f64 / 1e9,
+            sleeps: usage.voluntary_context_switches(),
+        }
+    }
+
+    fn is_crowded_since(self, earlier: Self, elapsed: Duration) -> bool {
+        let lost = |effort: Self| effort.turn_seconds - effort.cpu_seconds;
+        lost(self) - lost(earlier) > CROWDED * elapsed.as_secs_f64()
     }
 
     /// A thread that shares its CPU may get little of it, and still never catch up.
@@ -110,12 +127,20 @@ impl Core {
 
     #[cold]
     fn review_crew(&mut self) {
-        let Server { crew, cores, .. } = &*self.server;
-        let (reading, effort) = (self.server.reading(self.clock.instant), Effort::now());
+        let Server { crew, cores, engine, .. } = &*self.server;
+        let (now, index, size) = (self.clock.instant, self.index, crew.size());
+        let (reading, effort) =
+            (self.server.reading(now), Effort::now(cores[index].turn_nsec.load(Relaxed)));
         let span = std::mem::replace(&mut self.duty.reading, reading)..reading;
-        let earlier = std::mem::replace(&mut self.duty.effort, effort);
-        let is_saturated = self.index < crew.size()
-            && effort.is_saturated_since(earlier, span.end.at - span.start.at);
+        let (earlier, elapsed) =
+            (std::mem::replace(&mut self.duty.effort, effort), now - span.start.at);
+        if effort.is_crowded_since(earlier, elapsed) {
+            self.duty.crowded_until = now + CROWDED_FOR;
+        }
+        // The first CPU that the crew leaves is wanted by the thread that writes the slices' output.
+        let has_own_cpu = index != size && now >= self.duty.crowded_until;
+        engine.set_slicing_core(index, if has_own_cpu { index } else { index % size });
+        let is_saturated = index < size && effort.is_saturated_since(earlier, elapsed);
         let sizes = self.worker.config().min_serving_cores.min(cores.len())..=cores.len();
         let mut governor = lock(&crew.governor);
         if let Some(size) = governor.review(crew.size(), sizes, span, is_saturated) {

@@ -11,17 +11,24 @@ use crate::sync::lock;
 /// subscribe, and can never move, are spread over all the cores.
 const SETTLING_COMMANDS: u64 = 64;
 /// Nothing is read from a connection that is leaving, and its client may not read until it has
-/// finished writing. So one that cannot leave in this time stays.
+/// finished writing. So one that has not left by its first event after this time stays for now.
 const PATIENCE: Duration = Duration::from_millis(20);
 /// Every other flag means that something has the connection's address, or that its core has state.
 const PORTABLE: SessionFlags = SessionFlags::NO_TOUCH.union(SessionFlags::NO_EVICT);
 
-#[derive(Default)]
 pub struct Placement {
+    /// It stays until it has sent this many commands.
+    settled_after: u64,
     /// The last deal that it had a part in.
     deal: u32,
     /// Where it is going, and until when it may.
     leaving: Option<(usize, Instant)>,
+}
+
+impl Default for Placement {
+    fn default() -> Self {
+        Self { settled_after: SETTLING_COMMANDS, deal: 0, leaving: None }
+    }
 }
 
 impl Placement {
@@ -44,7 +51,7 @@ impl Core {
     #[inline]
     pub(in crate::server) fn move_if_due(&mut self, slot: usize) -> bool {
         let connection = self.connections.get(slot).expect("a touched slot is kept");
-        let Placement { deal, leaving } = connection.placement;
+        let Placement { deal, leaving, .. } = connection.placement;
         (leaving.is_some() || deal != self.duty.deal && connection.is_portable())
             && self.leave(slot)
     }
@@ -52,12 +59,17 @@ impl Core {
     fn leave(&mut self, slot: usize) -> bool {
         let (server, now) = (&self.server, self.clock.instant);
         let connection = self.connections.get(slot).expect("a touched slot is kept");
-        if connection.session.activity.commands.get() < SETTLING_COMMANDS {
+        let commands = connection.session.activity.commands.get();
+        if commands < connection.placement.settled_after {
             return false;
         }
         let deal = || (server.crew.next_core(), now + PATIENCE);
         let (core, deadline) = connection.placement.leaving.take().unwrap_or_else(deal);
         connection.placement.deal = self.duty.deal;
+        if now > deadline {
+            connection.placement =
+                Placement { settled_after: commands * 2, ..Placement::default() };
+        }
         if core == self.index || now > deadline {
             return false;
         }

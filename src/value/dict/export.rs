@@ -8,6 +8,7 @@ use std::mem;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Dict, END, Key, Keyed, Place, Segment};
+use crate::memory::{LongList, Remapping};
 use crate::sync::lock;
 use crate::value::Garbage;
 use crate::value::record::Record;
@@ -83,13 +84,13 @@ impl<T: Keyed> Dict<T> {
 
 impl<T> Dict<T> {
     /// The segments, unless an export still needs them. The `Dict` is then fit only to drop.
-    pub(super) fn dismantle(&mut self) -> Vec<Segment<T>> {
-        let segments = mem::take(&mut self.segments);
+    pub(super) fn dismantle(&mut self) -> LongList<Segment<T>> {
+        let segments = mem::replace(&mut self.segments, LongList::new_in(Remapping));
         let Some(link) = self.export.0.take() else { return segments };
         let Some(progress) = &mut *lock(&link) else { return segments };
         let directory = mem::take(&mut self.directory);
         progress.orphan = Some(Self { directory, segments, export: Link::default(), ..*self });
-        Vec::new()
+        LongList::new_in(Remapping)
     }
 }
 

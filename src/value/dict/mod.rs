@@ -14,7 +14,7 @@ use hashbrown::HashTable;
 pub use prefetch::{Prefetch, Probe};
 
 use super::key::{Key, are_same};
-use crate::memory;
+use crate::memory::{self, LongList, Remapping};
 
 /// One past the last position.
 const END: u64 = 1 << 32;
@@ -42,7 +42,7 @@ pub struct Sweep(Cell<(usize, usize)>);
 pub struct Dict<T> {
     /// A segment's index for each value of a position's top `depth` bits.
     directory: Vec<u32>,
-    segments: Vec<Segment<T>>,
+    segments: LongList<Segment<T>>,
     depth: u8,
     /// How many segments use all `depth` bits; at none, the directory can halve.
     deepest: u32,
@@ -74,7 +74,9 @@ impl<T> Default for Dict<T> {
     fn default() -> Self {
         let root = Segment { table: HashTable::new(), address: 0, start: 0, depth: 0 };
         let export = export::Link::default();
-        Self { directory: vec![0], segments: vec![root], depth: 0, deepest: 1, len: 0, export }
+        let mut segments = LongList::with_capacity_in(1, Remapping);
+        segments.push(root);
+        Self { directory: vec![0], segments, depth: 0, deepest: 1, len: 0, export }
     }
 }
 

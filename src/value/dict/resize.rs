@@ -42,6 +42,23 @@ impl<T: Keyed> Dict<T> {
         }
     }
 
+    /// Splits now the segments that would split on the way to `len` items, while they have few to
+    /// move. It takes time in proportion to `len`, all at once.
+    pub fn expect(&mut self, len: usize) {
+        for index in 0..self.segments.len() {
+            self.split_for(index, self.segments[index].table.len() * len / self.len.max(1));
+        }
+    }
+
+    fn split_for(&mut self, index: usize, len: usize) {
+        // The share is an estimate, and a split too many would waste memory for good.
+        if len > FULL_LEN + FULL_LEN / 16 && self.depth < 32 {
+            self.split(index);
+            self.split_for(self.segments.len() - 1, len / 2);
+            self.split_for(index, len / 2);
+        }
+    }
+
     fn split(&mut self, index: usize) {
         if self.segments[index].depth == self.depth {
             self.directory = self.directory.iter().flat_map(|&segment| [segment; 2]).collect();

@@ -96,3 +96,19 @@ fn random_reaches_every_item() {
     assert_eq!(drawn.len(), 1500);
     assert!(Numbers::default().random().is_none());
 }
+
+#[test]
+fn a_dict_that_expects_its_size_hardly_splits_again_and_is_no_larger() {
+    let (grown, mut sized) = (filled(200_000), filled(7000));
+    sized.expect(200_000);
+    let segments = sized.segments.len();
+    for item in grown.iter() {
+        if sized.get(Key::new(item.key())).is_none() {
+            sized.insert_new(hash_of(item), *item);
+        }
+    }
+    assert_eq!(sized.len(), 200_000);
+    assert!(grown.iter().all(|item| sized.get(Key::new(item.key())).is_some()));
+    assert!(sized.segments.len() < segments * 5 / 4);
+    assert!(sized.segments.len() < grown.segments.len() * 11 / 10);
+}
