@@ -14,6 +14,9 @@ use crate::session::{Letter, Notice, Session, SessionFlags};
 /// Reply buffers are pooled, so that an idle connection holds none: this many, up to this size.
 const SPARE_BUFFERS: usize = 256;
 const SPARE_BUFFER_SIZE: usize = 64 * 1024;
+/// Messages to this many wait for one more turn, which starts at once. Those that it brings then
+/// share their sends.
+const WIDE_FAN_OUT: usize = 16;
 
 pub struct Connections {
     /// Those on their way here: new ones, and ones from other cores.
@@ -24,13 +27,15 @@ pub struct Connections {
     /// Those that have only been sent messages. They are settled last, so that the clients that wait
     /// for replies can be sending their next requests meanwhile.
     pushed_to: Vec<usize>,
+    /// Whether those were left over from the last turn.
+    pub is_putting_off: bool,
     spare_buffers: Vec<Reply>,
 }
 
 impl Connections {
     pub fn new(arrivals: Arc<SegQueue<Box<Connection>>>) -> Self {
         let (slots, touched, pushed_to, spare_buffers) = Default::default();
-        Self { arrivals, slots, touched, pushed_to, spare_buffers }
+        Self { arrivals, slots, touched, pushed_to, is_putting_off: false, spare_buffers }
     }
 
     #[inline]
@@ -91,7 +96,10 @@ impl Connections {
 
     /// Swaps the touched slots for an empty list.
     pub fn swap_touched(&mut self, list: &mut Vec<usize>) {
-        self.touched.append(&mut self.pushed_to);
+        self.is_putting_off = !self.is_putting_off && self.pushed_to.len() >= WIDE_FAN_OUT;
+        if !self.is_putting_off {
+            self.touched.append(&mut self.pushed_to);
+        }
         mem::swap(&mut self.touched, list);
     }
 

@@ -117,7 +117,8 @@ impl Core {
         self.arm_receives();
         let reclaiming = self.reclaim();
         let can_feed = !self.runnable.is_empty() && self.worker.has_room();
-        (logging || reclaiming || can_feed || !self.unarmed.is_empty(), self.publish_counters())
+        let owes_sockets = !self.unarmed.is_empty() || self.connections.is_putting_off;
+        (logging || reclaiming || can_feed || owes_sockets, self.publish_counters())
     }
 
     #[inline]
