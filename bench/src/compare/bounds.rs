@@ -46,10 +46,17 @@ pub fn check(lab: &Lab, report: &mut Report) -> Result<()> {
 /// A client's wait includes the scheduler's delays, so the target is on the server's own figure.
 fn growth_pause(server: &Server) -> Result<Finding> {
     const LONGEST_TURN_MILLIS: f64 = 2.0;
-    server.call("CONFIG RESETSTAT")?;
-    let outcome = server.fill(&Dataset { keys: 10_000_000, ..STRINGS })?;
-    let wait = outcome.latency(1.0).as_secs_f64() * 1e3;
-    let turn = server.info("longest_turn_usec")?.map(|micros| micros / 1e3);
+    // A pause of the server's own comes every time. One of a virtual machine's does not.
+    let (mut waits, mut turns) = (Vec::new(), Vec::new());
+    for _ in 0..3 {
+        server.call("FLUSHALL SYNC")?;
+        sleep(SETTLING);
+        server.call("CONFIG RESETSTAT")?;
+        let outcome = server.fill(&Dataset { keys: 10_000_000, ..STRINGS })?;
+        waits.push(outcome.latency(1.0).as_secs_f64() * 1e3);
+        turns.extend(server.info("longest_turn_usec")?.map(|micros| micros / 1e3));
+    }
+    let (wait, turn) = (median(waits), (!turns.is_empty()).then(|| median(turns)));
     let reported = turn.map(|turn| format!(", longest turn {turn:.2} ms")).unwrap_or_default();
     Ok(Finding {
         figure: format!("longest client wait {wait:.2} ms{reported}"),
