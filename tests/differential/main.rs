@@ -46,7 +46,7 @@ fn one_shard() {
 
 #[test]
 fn four_shards() {
-    compare_with_redis(Launch::skerry(4));
+    compare_with_redis(spread_out());
 }
 
 #[test]
@@ -54,13 +54,18 @@ fn notifications() {
     let notifying = |launch: Launch| {
         launch.flags(&["--notify-keyspace-events", notifications::EVERYTHING]).start()
     };
-    play_rounds(Pair::new(notifying(redis()), notifying(Launch::skerry(4))).listening());
+    play_rounds(Pair::new(notifying(redis()), notifying(spread_out())).listening());
 }
 
 /// Shows that the generators ask for nothing that Redis leaves to chance.
 #[test]
 fn redis_agrees_with_itself() {
     compare_with_redis(redis());
+}
+
+/// Four shards, with connections on several cores however light the load.
+fn spread_out() -> Launch {
+    Launch::skerry(4).flags(&["--min-serving-cores", "3"])
 }
 
 fn compare_with_redis(subject: Launch) {

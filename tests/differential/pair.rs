@@ -175,21 +175,27 @@ impl Game {
         let mut steps = Vec::new();
         for (db, listing) in listings.chunks(2).enumerate() {
             steps.push(select(db));
-            for key in listing[1].items() {
-                steps.extend(self.inspection(db, key.bytes()));
+            let keys = listing[1].items();
+            if !keys.is_empty() {
+                let ask = |key: &Reply| {
+                    Step::single(vec!["TYPE".into(), key.bytes().into()], Check::Exact)
+                };
+                let asks: Vec<_> = [select(db)].into_iter().chain(keys.iter().map(ask)).collect();
+                for (key, kind) in keys.iter().zip(&self.compare(&asks)?[1..]) {
+                    steps.extend(self.inspection(key.bytes(), kind.text()));
+                }
             }
             steps.push(exact("DBSIZE"));
         }
         self.compare(&steps).map(drop)
     }
 
-    /// The steps that read all there is to know about a key.
-    fn inspection(&mut self, db: usize, key: &[u8]) -> Vec<Step> {
+    /// The steps that read all there is to know about a key in the selected database.
+    fn inspection(&mut self, key: &[u8], kind: &str) -> Vec<Step> {
         let on_key = |name, rest| [words(name), vec![key.to_vec()], words(rest)].concat();
         let step = |name, rest, check| Step::single(on_key(name, rest), check);
-        let mut steps = vec![step("TYPE", "", Check::Exact)];
-        self.redis.run([format!("SELECT {db}")]);
-        match self.redis.call_args(&on_key("TYPE", "")).text() {
+        let mut steps = Vec::new();
+        match kind {
             "string" => steps.push(step("GET", "", Check::Exact)),
             "list" => steps.push(step("LRANGE", "0 -1", Check::Exact)),
             "set" => steps.push(step("SMEMBERS", "", Check::Unordered(1))),

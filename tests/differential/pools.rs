@@ -1,9 +1,11 @@
 //! The arguments that templates draw from. Pools are small, so that commands meet each other's
 //! keys and members, and each mixes ordinary values with a few awkward ones.
 
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
 use fastrand::Rng;
+use hashbrown::HashMap;
 
 use crate::support::words;
 
@@ -107,8 +109,11 @@ pub fn draw(pool: &str, position: usize, rng: &mut Rng) -> Vec<u8> {
     }
 }
 
-fn one_of(choices: &str, rng: &mut Rng) -> Vec<u8> {
-    rng.choice(words(choices)).unwrap()
+fn one_of(choices: &'static str, rng: &mut Rng) -> Vec<u8> {
+    thread_local!(static SPLIT: RefCell<HashMap<&'static str, Vec<Vec<u8>>>> = RefCell::default());
+    SPLIT.with_borrow_mut(|split| {
+        rng.choice(split.entry(choices).or_insert_with(|| words(choices))).unwrap().clone()
+    })
 }
 
 fn number(range: RangeInclusive<i64>, rng: &mut Rng) -> Vec<u8> {
