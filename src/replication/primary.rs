@@ -59,6 +59,13 @@ impl Replication {
             state.fit_for_valkey_from = self.engine.log.stream_offset() + 1;
         }
         let replica = Arc::new(Replica::new(Arc::clone(session), announced, Stage::Waiting));
+        if replica.announced.valkey_version().is_some() && self.engine.role.is_replica() {
+            log::warn!(
+                "Replica {} is a Valkey, and gets the primary's stream unchanged. It can lose \
+                 writes that use Redis's newer stream commands; attach it to the primary itself",
+                replica.name()
+            );
+        }
         session.set_flags(SessionFlags::REPLICA | SessionFlags::REPLIES_OFF, true);
         let is_partial = wanted.is_some_and(|it| self.resume(&state, &replica, it, reply));
         if !is_partial {

@@ -128,15 +128,20 @@ fn valkey_gets_the_entries_of_stream_commands_that_it_lacks() {
 
     let replicas = [redis(), Launch::skerry(3)].map(Launch::start);
     replicas.iter().for_each(|replica| replica.follow(&primary));
+    let chained = prompt(crate::valkey()).start();
+    chained.follow(&replicas[1]);
+    assert!(replicas[1].log().contains("attach it to the primary itself"));
     client.run((1..=6).map(|n| format!("XADD s IDMP producer {n} * n {n}")));
     client.run(["XADD t 1 f v", "XGROUP CREATE t g 0", "XREADGROUP GROUP g c STREAMS t >"]);
     client.run(["MULTI", "XNACK t g FAIL IDS 1 1", "XCFGSET t IDMP-MAXSIZE 7", "SET k v", "EXEC"]);
     client.run(["XTRIM s MAXLEN 5 ACKED", "XADD s DELREF IDMPAUTO producer MAXLEN 3 * n 7"]);
-    valkey.catch_up_with(&primary);
-    for read in ["XRANGE s - +", "XRANGE t - +", "GET k"] {
-        assert_eq!(valkey.ask(read), primary.ask(read));
+    for valkey in [&valkey, &chained] {
+        valkey.catch_up_with(&primary);
+        for read in ["XRANGE s - +", "XRANGE t - +", "GET k"] {
+            assert_eq!(valkey.ask(read), primary.ask(read));
+        }
+        assert_eq!(valkey.field("unexpected_error_replies"), "0");
     }
-    assert_eq!(valkey.field("unexpected_error_replies"), "0");
     assert!(primary.log().contains("state that Valkey cannot hold"));
     let repeat = "XADD s IDMP producer 6 * n 6";
     for replica in &replicas {
