@@ -188,6 +188,10 @@ pub struct Batch {
     /// Whether each shard is in the lend. There is one at most: every op of its shards joins it,
     /// so a pipeline full of RENAMEs pays for one hand-over.
     pub lent: Vec<bool>,
+    /// Whether the lend is there only to save work: its sender would run every part anyway.
+    pub is_joined: bool,
+    /// How many ops each shard has.
+    pub op_counts: Vec<u32>,
     /// Whether it may run a script, in which case every shard is lent.
     pub has_script: bool,
     /// The shards involved, ascending, and each shard's part.
@@ -209,6 +213,7 @@ impl Batch {
         Self {
             sender,
             lent: vec![false; shards],
+            op_counts: vec![0; shards],
             part_of: vec![NO_SHARD; shards],
             ..Self::default()
         }
@@ -217,25 +222,27 @@ impl Batch {
     /// Shares out the ops among the parts.
     pub fn partition(&mut self) {
         self.parts[..self.part_count].iter_mut().for_each(|part| part.ops.clear());
-        self.part_of.fill(NO_SHARD);
         self.part_count = 0;
-        let lent = self.lent.iter().filter(|&&lent| lent).count();
-        if lent > 0 {
-            let lend = self.add_part(lent);
-            let members = self.part_of.iter_mut().zip(&self.lent).filter(|(_, lent)| **lent);
-            members.for_each(|(part, _)| *part = lend);
+        self.op_counts.fill(0);
+        for op in &self.ops {
+            self.op_counts.get_mut(usize::from(op.shard)).into_iter().for_each(|count| *count += 1);
         }
-        for index in 0..self.ops.len() {
-            let shard = usize::from(self.ops[index].shard);
-            let part = match self.part_of.get(shard) {
-                None => continue,
-                Some(&NO_SHARD) => {
-                    self.part_of[shard] = self.add_part(1);
-                    self.part_of[shard]
-                }
-                Some(&part) => part,
-            };
-            self.parts[usize::from(part)].ops.push(index as u32);
+        if self.is_joined {
+            self.lent.iter_mut().zip(&self.op_counts).for_each(|(lent, &ops)| *lent |= ops > 0);
+        }
+        let lent = self.lent.iter().filter(|&&lent| lent).count();
+        let lend = (lent > 0).then(|| self.add_part(lent));
+        for shard in 0..self.lent.len() {
+            let own = |batch: &mut Self| (batch.op_counts[shard] > 0).then(|| batch.add_part(1));
+            let part = if self.lent[shard] { lend } else { own(self) };
+            self.part_of[shard] = part.unwrap_or(NO_SHARD);
+        }
+        let positions = self.ops.iter().zip(0..).filter(|(op, _)| op.shard != NO_SHARD);
+        match &mut self.parts[..self.part_count] {
+            [only] => only.ops.extend(positions.map(|(_, at)| at)),
+            parts => positions.for_each(|(op, at)| {
+                parts[usize::from(self.part_of[usize::from(op.shard)])].ops.push(at);
+            }),
         }
         self.shards.clear();
         self.shards

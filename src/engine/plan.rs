@@ -7,7 +7,7 @@ use super::batch::{Batch, NO_SHARD, Op, Share, Task};
 use super::manner::{self, Manner};
 use super::{Worker, access};
 use crate::command::{Categories, Command, Flags, Gather, Handler, Reach, names, table};
-use crate::resp::{Error, Parsed, Parser, Reply};
+use crate::resp::{Error, Limits, Parsed, Parser, Reply};
 use crate::session::{Session, SessionFlags};
 use crate::value::Key;
 
@@ -72,12 +72,8 @@ impl Worker {
                 break Fed::Enough;
             }
             let first_arg = self.open.args.len();
-            let parsed = if session.login.is_authenticated() {
-                parser.parse(input, &mut self.open.args, max_bulk)
-            } else {
-                parser.parse_as_guest(input, &mut self.open.args, max_bulk)
-            };
-            match parsed {
+            let limits = Limits { max_bulk, is_guest: !session.login.is_authenticated() };
+            match parser.parse(input, &mut self.open.args, limits) {
                 Ok(Parsed::NeedMore) => break Fed::NeedsInput,
                 Ok(Parsed::Request) if self.open.args.len() == first_arg => {}
                 Ok(Parsed::Request) if is_paused && self.must_pause(session, first_arg) => {

@@ -10,9 +10,6 @@ use crate::resp::Error;
 
 const READ_ONLY: Error = Error::fixed("READONLY You can't write against a read only replica.");
 const TOO_FEW_REPLICAS: Error = Error::fixed("NOREPLICAS Not enough good replicas to write.");
-pub const PRIMARY_DOWN: Error = Error::fixed(
-    "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
-);
 
 #[derive(Default)]
 pub struct Role {
@@ -66,6 +63,6 @@ impl Engine {
             return Some(READ_ONLY);
         }
         let may_be_stale = config.replica_serve_stale_data || flags.contains(Flags::STALE);
-        (!may_be_stale && !role.is_link_up()).then_some(PRIMARY_DOWN)
+        (!may_be_stale && !role.is_link_up()).then_some(Error::PRIMARY_DOWN)
     }
 }

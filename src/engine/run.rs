@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
-use super::batch::{Batch, Job, Op, Output, Part, Task};
+use super::batch::{Batch, Job, NO_SHARD, Op, Output, Part, Task};
 use super::log::Merged;
 use super::order::{Gathering, Runner};
 use super::pausable::{Pausable, Shards};
 use super::prefetch::{GROUP, prefetch};
 use super::{CachedConfig, Engine};
 use crate::command::{Blocking, Call, Command, Flags, Host, Terms};
-use crate::keyspace::{Cause, Keyspace, Shard};
+use crate::keyspace::{Cause, Keyspace, Shard, Stats};
 use crate::resp::{Args, Reply};
 use crate::session::{Notice, Session, SessionFlags, Turn, Wait};
 use crate::stats::{Meter, SerialStep};
@@ -55,15 +55,15 @@ impl Runner<Box<Shard>, Job> for Executor {
 
     fn accepts(&self, shard: usize, job: &Job) -> bool {
         let part = job.part();
-        if shard == self.core || part.shard_count > 1 || self.alone {
+        let is_served = shard < self.serving_cores;
+        if shard == self.core || self.alone || part.shard_count > 1 && is_served {
             return self.spent < TURN_BUDGET;
         }
-        let cost = self.engine.desks[shard].operation_cost.load(Relaxed);
-        let expected = Duration::from_nanos(u64::from(cost) * part.ops.len() as u64);
-        if shard < self.serving_cores {
-            self.spent_as_guest + expected < GUEST_BUDGET
+        let expected = || self.engine.expected_time(shard, part.ops.len());
+        if is_served {
+            self.spent_as_guest + expected() < GUEST_BUDGET
         } else {
-            expected < IDLE_HOME_BUDGET && self.spent < 4 * TURN_BUDGET
+            (part.shard_count > 1 || expected() < IDLE_HOME_BUDGET) && self.spent < 4 * TURN_BUDGET
         }
     }
 
@@ -81,7 +81,24 @@ impl Runner<Box<Shard>, Job> for Executor {
     }
 }
 
+impl Engine {
+    #[inline]
+    fn expected_time(&self, shard: usize, ops: usize) -> Duration {
+        Duration::from_nanos(u64::from(self.desks[shard].operation_cost.load(Relaxed)) * ops as u64)
+    }
+}
+
 impl Executor {
+    /// Whether the batch is light, and no other core is serving. It is then run as one lend, which
+    /// needs no sharing out and no merging, however many shards there are.
+    pub fn would_run_all_of(&self, batch: &Batch) -> bool {
+        let is_light = |op: &Op| {
+            self.engine.expected_time(op.shard.into(), batch.ops.len()) < 2 * IDLE_HOME_BUDGET
+        };
+        (self.serving_cores, self.core) == (1, 0)
+            && batch.ops.iter().find(|op| op.shard != NO_SHARD).is_some_and(is_light)
+    }
+
     pub fn run_job(&mut self, job: Job, shards: &mut Shards) {
         let started = Instant::now();
         let ids: SmallVec<[usize; 8]> = shards.iter().map(|(id, _)| *id).collect();
@@ -91,7 +108,7 @@ impl Executor {
         let took = started.elapsed();
         self.spent += took;
         if !job.batch.shares.is_empty() {
-            self.account(shards, job.part().ops.len() as u64, took);
+            self.account(&job, shards, took);
         }
 
         let sender = job.batch.sender;
@@ -144,25 +161,31 @@ impl Executor {
         true
     }
 
-    fn account(&mut self, shards: &mut [(usize, Box<Shard>)], operations: u64, took: Duration) {
-        let nanoseconds = took.as_nanos() as u64;
-        let work = match shards {
-            [(id, shard)] => {
+    /// Shares a job's time among its shards, by their ops.
+    fn account(&mut self, job: &Job, shards: &mut [(usize, Box<Shard>)], took: Duration) {
+        let per_operation = took.as_nanos() as u64 / job.part().ops.len().max(1) as u64;
+        let sample = per_operation.min(IDLE_HOME_BUDGET.as_nanos() as u64 * 4) as u32;
+        let is_lend = shards.len() > 1 && !job.batch.is_joined;
+        if !is_lend && shards[0].0 != self.core {
+            self.spent_as_guest += took;
+        }
+        for (id, shard) in shards {
+            if !is_lend {
                 let cost = &self.engine.desks[*id].operation_cost;
-                let sample =
-                    (nanoseconds / operations.max(1)).min(IDLE_HOME_BUDGET.as_nanos() as u64 * 2);
-                cost.store((cost.load(Relaxed) * 3 + sample as u32) / 4, Relaxed);
-                if *id == self.core {
-                    &mut shard.stats.home
-                } else {
-                    self.spent_as_guest += took;
-                    &mut shard.stats.away
-                }
+                cost.store((cost.load(Relaxed) * 3 + sample) / 4, Relaxed);
             }
-            _ => &mut shards[0].1.stats.lent,
-        };
-        work.operations += operations;
-        work.nanoseconds += nanoseconds;
+            let Stats { home, away, lent, .. } = &mut shard.stats;
+            let work = if is_lend {
+                lent
+            } else if *id == self.core {
+                home
+            } else {
+                away
+            };
+            let operations = u64::from(job.batch.op_counts[*id]);
+            work.operations += operations;
+            work.nanoseconds += operations * per_operation;
+        }
     }
 
     fn run_part(&mut self, job: &Job) {

@@ -44,6 +44,7 @@ impl Worker {
             .unwrap_or_else(|| Arc::new(Batch::new(self.core, self.engine.shards())));
         let contents = Arc::get_mut(&mut batch).expect("spare batches are not shared");
         mem::swap(contents, &mut self.open);
+        contents.is_joined = self.executor.would_run_all_of(contents);
         contents.partition();
         contents.ticket = self.last_ticket;
         if !contents.shards.is_empty() {

@@ -7,7 +7,7 @@ mod reply;
 
 pub use args::{ArgStore, Args};
 pub use error::Error;
-pub use parser::{Parsed, Parser, ProtocolError};
+pub use parser::{Limits, Parsed, Parser, ProtocolError};
 pub use reply::{Cursor, Protocol, Reply};
 
 /// Strings this long travel by reference count; shorter ones are cheaper to copy.

@@ -69,9 +69,17 @@ struct LargeArg {
 }
 
 #[derive(Clone, Copy)]
-struct Limits {
-    max_bulk: usize,
-    is_guest: bool,
+pub struct Limits {
+    pub max_bulk: usize,
+    /// The client has yet to authenticate.
+    pub is_guest: bool,
+}
+
+/// For a source that needs no authentication.
+impl From<usize> for Limits {
+    fn from(max_bulk: usize) -> Self {
+        Self { max_bulk, is_guest: false }
+    }
 }
 
 impl Parser {
@@ -81,29 +89,9 @@ impl Parser {
         &mut self,
         input: &mut &[u8],
         store: &mut ArgStore,
-        max_bulk: usize,
+        limits: impl Into<Limits>,
     ) -> Result<Parsed, ProtocolError> {
-        self.parse_within(input, store, Limits { max_bulk, is_guest: false })
-    }
-
-    /// Like `parse`, for a client that has yet to authenticate.
-    #[cold]
-    pub fn parse_as_guest(
-        &mut self,
-        input: &mut &[u8],
-        store: &mut ArgStore,
-        max_bulk: usize,
-    ) -> Result<Parsed, ProtocolError> {
-        self.parse_within(input, store, Limits { max_bulk, is_guest: true })
-    }
-
-    #[inline(always)]
-    fn parse_within(
-        &mut self,
-        input: &mut &[u8],
-        store: &mut ArgStore,
-        limits: Limits,
-    ) -> Result<Parsed, ProtocolError> {
+        let limits = limits.into();
         if self.unfinished.is_none() {
             match input.first() {
                 None => return Ok(Parsed::NeedMore),

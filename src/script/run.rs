@@ -213,7 +213,7 @@ impl<'r, 'c> Run<'r, 'c> {
                 flags.remove(command::Flags::DENYOOM);
             }
             match host.refusal(command, flags, config) {
-                Some(refusal) if refusal.text().starts_with(b"MASTERDOWN") => return Err(STALE),
+                Some(refusal) if refusal == Error::PRIMARY_DOWN => return Err(STALE),
                 Some(refusal) if writes => return Err(refusal),
                 _ => {}
             }

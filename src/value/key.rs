@@ -50,6 +50,11 @@ impl<'a> Key<'a> {
         let even = (hash >> 25) as u32;
         even + ((u64::from(even) * u64::from(!even)) >> 32) as u32 / 3
     }
+
+    /// The share of all hashes that lie before a position: the inverse of the curve above.
+    pub(super) fn share_before(position: u64) -> f64 {
+        2.0 - (4.0 - 3.0 * position as f64 / (1u64 << 32) as f64).sqrt()
+    }
 }
 
 /// Equality without a call to memcmp, for the short strings that most keys and members are. They

@@ -45,17 +45,15 @@ impl<T: Keyed> Dict<T> {
     /// Splits now the segments that would split on the way to `len` items, while they have few to
     /// move. It takes time in proportion to `len`, all at once.
     pub fn expect(&mut self, len: usize) {
-        for index in 0..self.segments.len() {
-            self.split_for(index, self.segments[index].table.len() * len / self.len.max(1));
-        }
-    }
-
-    fn split_for(&mut self, index: usize, len: usize) {
-        // The share is an estimate, and a split too many would waste memory for good.
-        if len > FULL_LEN + FULL_LEN / 16 && self.depth < 32 {
-            self.split(index);
-            self.split_for(self.segments.len() - 1, len / 2);
-            self.split_for(index, len / 2);
+        let mut index = 0;
+        while let Some(segment) = self.segments.get(index) {
+            let start = u64::from(segment.start);
+            let share = Key::share_before(start + segment.span()) - Key::share_before(start);
+            if share * len as f64 > FULL_LEN as f64 && segment.depth < 32 {
+                self.split(index);
+            } else {
+                index += 1;
+            }
         }
     }
 

@@ -99,7 +99,9 @@ fn random_reaches_every_item() {
 
 #[test]
 fn a_dict_that_expects_its_size_hardly_splits_again_and_is_no_larger() {
-    let (grown, mut sized) = (filled(200_000), filled(7000));
+    // The first items are in the order of a snapshot, and so are no sample of the rest.
+    let (grown, mut sized) = (filled(200_000), Dict::default());
+    grown.scan(0, 7000, |item| _ = sized.insert_new(hash_of(item), *item));
     sized.expect(200_000);
     let segments = sized.segments.len();
     for item in grown.iter() {
@@ -109,6 +111,6 @@ fn a_dict_that_expects_its_size_hardly_splits_again_and_is_no_larger() {
     }
     assert_eq!(sized.len(), 200_000);
     assert!(grown.iter().all(|item| sized.get(Key::new(item.key())).is_some()));
-    assert!(sized.segments.len() < segments * 5 / 4);
+    assert!(sized.segments.len() < segments * 11 / 10);
     assert!(sized.segments.len() < grown.segments.len() * 11 / 10);
 }
