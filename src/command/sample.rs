@@ -110,12 +110,16 @@ fn choose<'a, P: Population>(from: &'a P, count: usize, mut visit: impl FnMut(P:
     let size = from.size();
     if size <= LISTED_UP_TO || count > size / 8 {
         // Knuth's selection sampling: one pass, and no memory.
-        let mut wanted = count;
-        for (element, left) in from.elements().zip((1..=size).rev()) {
-            if fastrand::usize(..left) < wanted {
+        let (mut wanted, mut elements, mut rng) = (count, from.elements(), fastrand::Rng::new());
+        let mut left = size;
+        while wanted > 0
+            && let Some(element) = elements.next()
+        {
+            if rng.usize(..left) < wanted {
                 wanted -= 1;
                 visit(element);
             }
+            left -= 1;
         }
         return;
     }

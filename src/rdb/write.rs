@@ -11,6 +11,8 @@ use crate::value::{Collection, Str, View};
 
 /// Shorter strings are not worth compressing.
 const MIN_COMPRESSED: usize = 21;
+/// Nor are shorter elements of a collection, where trying would take most of the time.
+const MIN_COMPRESSED_ELEMENT: usize = 64;
 /// What compression must save to pay for its own header.
 const MIN_SAVING: usize = 4;
 const MAX_INT_DIGITS: usize = "-2147483648".len();
@@ -185,7 +187,7 @@ impl Encoder {
         }
         match value {
             View::String(Str::Int(int)) => push_int(out, int),
-            View::String(string) => self.bytes(out, &string.bytes()),
+            View::String(string) => self.string(out, &string.bytes(), MIN_COMPRESSED),
             View::List(list) => list.iter(End::Left, 0).for_each(|it| self.element(out, it)),
             View::Set(set) => set.iter().for_each(|member| self.member(out, &member)),
             View::Hash(hash) => hash.iter().for_each(|field| self.field(out, head, field)),
@@ -209,7 +211,12 @@ impl Encoder {
 
     #[inline]
     pub(super) fn bytes(&self, out: &mut Vec<u8>, bytes: &[u8]) {
-        if !(self.compress && bytes.len() >= MIN_COMPRESSED && push_compressed(out, bytes)) {
+        self.string(out, bytes, MIN_COMPRESSED_ELEMENT);
+    }
+
+    #[inline]
+    fn string(&self, out: &mut Vec<u8>, bytes: &[u8], least_compressed: usize) {
+        if !(self.compress && bytes.len() >= least_compressed && push_compressed(out, bytes)) {
             push_raw(out, bytes);
         }
     }
@@ -235,7 +242,7 @@ fn push_size(out: &mut Vec<u8>, head: Head, value: View) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn push_len(out: &mut Vec<u8>, len: u64) {
     match len {
         ..0x40 => out.push(len as u8),

@@ -147,6 +147,10 @@ impl Reply {
     }
 
     pub fn double(&mut self, value: f64) {
+        // Most scores are whole, and need no text of their own first.
+        if f64::from(value as i32).to_bits() == value.to_bits() {
+            return self.double_text(itoa::Buffer::new().format(value as i32).as_bytes());
+        }
         self.double_text(&number::format_f64(value));
     }
 

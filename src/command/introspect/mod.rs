@@ -8,10 +8,12 @@ mod keys;
 mod manual;
 mod syntax;
 
+use std::sync::OnceLock;
+
 pub use help::{help, write_help};
 
 use crate::command::{Call, Categories, Command, Family, Outcome, Spec, names, table};
-use crate::resp::{Args, Error};
+use crate::resp::{Args, Error, Reply};
 use crate::text::glob;
 
 const ANY_TIME: &str = "loading stale";
@@ -80,22 +82,46 @@ fn count(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-fn info(call: &mut Call) -> Outcome {
-    let commands = chosen(call.args.from(2));
-    call.reply.array(commands.len());
-    for command in commands {
-        match command {
-            Some(command) => info::write(command, call.reply),
-            None => call.reply.null(),
-        }
+/// Writes a description of the commands named. That of them all is built once for each protocol.
+fn describe(
+    call: &mut Call,
+    of_all: &[OnceLock<Reply>; 2],
+    write: fn(Args, &mut Reply),
+) -> Outcome {
+    let (asked, protocol) = (call.args.from(2), call.reply.protocol);
+    if asked.is_empty() {
+        call.reply.append(of_all[protocol as usize].get_or_init(|| {
+            let mut reply = Reply::new(protocol);
+            write(asked, &mut reply);
+            // The copy has no spare capacity.
+            reply.clone()
+        }));
+    } else {
+        write(asked, call.reply);
     }
     Ok(())
 }
 
+fn info(call: &mut Call) -> Outcome {
+    static OF_ALL: [OnceLock<Reply>; 2] = [const { OnceLock::new() }; 2];
+    describe(call, &OF_ALL, |asked, reply| {
+        let commands = chosen(asked);
+        reply.array(commands.len());
+        for command in commands {
+            match command {
+                Some(command) => info::write(command, reply),
+                None => reply.null(),
+            }
+        }
+    })
+}
+
 fn docs(call: &mut Call) -> Outcome {
-    let commands: Vec<_> = chosen(call.args.from(2)).into_iter().flatten().collect();
-    docs::write_all(commands.into_iter(), call.reply);
-    Ok(())
+    static OF_ALL: [OnceLock<Reply>; 2] = [const { OnceLock::new() }; 2];
+    describe(call, &OF_ALL, |asked, reply| {
+        let commands: Vec<_> = chosen(asked).into_iter().flatten().collect();
+        docs::write_all(commands.into_iter(), reply);
+    })
 }
 
 fn list(call: &mut Call) -> Outcome {

@@ -3,18 +3,18 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use either::Either;
 use smallvec::SmallVec;
 
 use super::{limits, write_members};
 use crate::command::{Call, Outcome, pop};
 use crate::keyspace::{Entry, Event, Keyspace, reclaim};
 use crate::resp::{Args, Error};
-use crate::value::set::{Limits, Member, Set};
+use crate::value::set::{Combination, Limits, Member, Set};
 use crate::value::{Collection, Key};
 
 /// The sets that a command names, with `None` for a missing key.
 type Operands<'a> = SmallVec<[Option<&'a Set>; 8]>;
-type Operation = fn(Operands, Limits) -> Set;
 
 fn operands<'a>(keys: &'a mut Keyspace, names: Args) -> Result<Operands<'a>, Error> {
     for name in names.iter() {
@@ -39,11 +39,24 @@ fn fill<'a>(mut set: Set, members: impl Iterator<Item = Member<'a>>, limits: Lim
 /// The members of the smallest set that the others have too. Puts that set first.
 fn common<'a>(sets: &mut [Option<&'a Set>]) -> impl Iterator<Item = Member<'a>> {
     sets.sort_by_key(size);
+    if let Some(values) = Set::combine_integers(sets, Combination::Intersection) {
+        return Either::Left(values.into_iter().map(Member::from));
+    }
     let (smallest, others) = sets.split_at(1);
-    members(smallest).filter(|member| others.iter().flatten().all(|set| set.contains(member)))
+    let is_common = |member: &Member| others.iter().flatten().all(|set| set.contains(member));
+    Either::Right(members(smallest).filter(is_common))
 }
 
-pub fn intersection(mut sets: Operands, limits: Limits) -> Set {
+fn combine(sets: Operands, how: Combination, limits: Limits) -> Set {
+    match (Set::combine_integers(&sets, how), how) {
+        (Some(values), _) => Set::from_integers(values, limits),
+        (None, Combination::Intersection) => intersection(sets, limits),
+        (None, Combination::Union) => fill(Set::default(), members(&sets), limits),
+        (None, Combination::Difference) => difference(sets, limits),
+    }
+}
+
+fn intersection(mut sets: Operands, limits: Limits) -> Set {
     let smallest = sets.iter().copied().min_by_key(size).flatten();
     let mut result =
         fill(smallest.map(Set::empty_like).unwrap_or_default(), common(&mut sets), limits);
@@ -51,12 +64,8 @@ pub fn intersection(mut sets: Operands, limits: Limits) -> Set {
     result
 }
 
-pub fn union(sets: Operands, limits: Limits) -> Set {
-    fill(Set::default(), members(&sets), limits)
-}
-
 /// Looks each member up in the other sets, or strikes theirs out of a copy: whichever is less work.
-pub fn difference(mut sets: Operands, limits: Limits) -> Set {
+fn difference(mut sets: Operands, limits: Limits) -> Set {
     let lookups = size(&sets[0]).saturating_mul(sets.iter().flatten().count()) / 2;
     let strikes: usize = sets.iter().map(size).sum();
     let (first, others) = sets.split_at_mut(1);
@@ -71,15 +80,15 @@ pub fn difference(mut sets: Operands, limits: Limits) -> Set {
     result
 }
 
-pub fn list(call: &mut Call, operation: Operation) -> Outcome {
-    let result = operation(operands(call.keys, call.args.from(1))?, limits(call.config));
+pub fn list(call: &mut Call, how: Combination) -> Outcome {
+    let result = combine(operands(call.keys, call.args.from(1))?, how, limits(call.config));
     write_members(Some(&result), call.reply);
     reclaim::defer(result.into_garbage());
     Ok(())
 }
 
-pub fn store(call: &mut Call, operation: Operation, event: &'static str) -> Outcome {
-    let result = operation(operands(call.keys, call.args.from(2))?, limits(call.config));
+pub fn store(call: &mut Call, how: Combination, event: &'static str) -> Outcome {
+    let result = combine(operands(call.keys, call.args.from(2))?, how, limits(call.config));
     call.reply.count(result.len());
     call.keys.write(call.key(1)).set_collection(result, Event::Set(event));
     Ok(())

@@ -3,12 +3,13 @@
 mod algebra;
 mod members;
 
-use algebra::{difference, intersection, list, store, union};
+use algebra::{list, store};
 
 use crate::command::{Family, KeySpec, Spec};
 use crate::config::Config;
 use crate::resp::Reply;
 use crate::value::Collection;
+use crate::value::set::Combination::{Difference, Intersection, Union};
 use crate::value::set::{Limits, Set};
 
 const INSPECT: &[KeySpec] = &[KeySpec::at(1, "RO")];
@@ -82,7 +83,7 @@ pub static FAMILY: Family = Family::new(
                 "Counts the members that are in all of the sets.",
             ),
         Spec::new("sinterstore", -3, "write denyoom", |call| {
-            store(call, intersection, "sinterstore")
+            store(call, Intersection, "sinterstore")
         })
         .keys(STORE)
         .docs(
@@ -90,22 +91,22 @@ pub static FAMILY: Family = Family::new(
             "destination key [key ...]",
             "Saves the members that are in all of the sets.",
         ),
-        Spec::new("sunion", -2, "readonly", |call| list(call, union))
+        Spec::new("sunion", -2, "readonly", |call| list(call, Union))
             .keys(READ_ALL)
             .tips(UNORDERED)
             .docs("1.0.0", "key [key ...]", "Lists the members that are in any of the sets."),
-        Spec::new("sunionstore", -3, "write denyoom", |call| store(call, union, "sunionstore"))
+        Spec::new("sunionstore", -3, "write denyoom", |call| store(call, Union, "sunionstore"))
             .keys(STORE)
             .docs(
                 "1.0.0",
                 "destination key [key ...]",
                 "Saves the members that are in any of the sets.",
             ),
-        Spec::new("sdiff", -2, "readonly", |call| list(call, difference))
+        Spec::new("sdiff", -2, "readonly", |call| list(call, Difference))
             .keys(READ_ALL)
             .tips(UNORDERED)
             .docs("1.0.0", "key [key ...]", "Lists the members that only the first set has."),
-        Spec::new("sdiffstore", -3, "write denyoom", |call| store(call, difference, "sdiffstore"))
+        Spec::new("sdiffstore", -3, "write denyoom", |call| store(call, Difference, "sdiffstore"))
             .keys(STORE)
             .docs(
                 "1.0.0",

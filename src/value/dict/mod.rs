@@ -4,6 +4,7 @@
 mod export;
 mod prefetch;
 mod resize;
+mod scan;
 #[cfg(test)]
 mod tests;
 
@@ -191,37 +192,12 @@ impl<T: Keyed> Dict<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.segments.iter().flat_map(|segment| segment.table.iter())
-    }
-
-    /// Visits about `count` items from position `cursor` on. Returns the next cursor, or 0 at the
-    /// end. An item's position never changes, so one that stays is visited exactly once, however
-    /// the segments split and merge between calls.
-    pub fn scan<'a>(&'a self, cursor: u32, count: usize, mut visit: impl FnMut(&'a T)) -> u32 {
-        let (mut from, mut wanted) = (u64::from(cursor), count.max(1) as u64);
-        while from < END && wanted > 0 {
-            from = self.scan_segment(from, wanted, |item| {
-                wanted = wanted.saturating_sub(1);
-                visit(item);
-            });
-        }
-        from as u32
-    }
-
-    /// Visits about `wanted` items, but none beyond the segment. Returns the next position.
-    fn scan_segment<'a>(&'a self, from: u64, wanted: u64, visit: impl FnMut(&'a T)) -> u64 {
-        let segment = self.segment_at(from as u32);
-        let (start, len) = (u64::from(segment.start), segment.table.len() as u64);
-        let end = start + segment.span();
-        // Picking out a range hashes the whole segment, so aim a little high and do it once.
-        let share = (segment.span() / len.max(1)).max(1).saturating_mul(wanted.saturating_add(2));
-        let to = if wanted >= len { end } else { end.min(from.saturating_add(share)) };
-        let whole = from == start && to == end;
-        let is_wanted =
-            |item: &&T| whole || (from..to).contains(&Key::position_of(hash_of(*item)).into());
-        segment.table.iter().for_each(T::prefetch);
-        segment.table.iter().filter(is_wanted).for_each(visit);
-        to
+        const LOOKAHEAD: usize = 12;
+        self.segments.iter().flat_map(|segment| {
+            let mut ahead = segment.table.iter();
+            ahead.by_ref().take(LOOKAHEAD).for_each(T::prefetch);
+            segment.table.iter().inspect(move |_| ahead.next().into_iter().for_each(T::prefetch))
+        })
     }
 
     /// The items in the segment that covers `position`, some of which may lie before it, and the

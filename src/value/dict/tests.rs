@@ -67,17 +67,51 @@ fn churn_does_not_grow_a_segment_past_full_size() {
 
 #[test]
 fn scan_visits_each_stable_item_once_while_the_table_changes() {
-    let mut dict = filled(2000);
-    let (mut visits, mut cursor) = (BTreeMap::new(), 0);
-    for round in 0.. {
-        cursor = dict.scan(cursor, 150, |item| *visits.entry(*item).or_insert(0) += 1);
-        if cursor == 0 {
-            break;
+    for (stable, count) in [(2000, 150), (2000, 40), (100, 1), (3, 1)] {
+        let mut dict = filled(stable);
+        let (mut visits, mut cursor) = (BTreeMap::new(), 0);
+        for round in 0.. {
+            cursor = dict.scan(cursor, count, |item| *visits.entry(*item).or_insert(0) += 1);
+            if cursor == 0 {
+                break;
+            }
+            let change = if round % 2 == 0 { add } else { remove };
+            (stable..stable * 4 + 1000).for_each(|number| assert!(change(&mut dict, number)));
         }
-        let change = if round % 2 == 0 { add } else { remove };
-        (2000..8000).for_each(|number| assert!(change(&mut dict, number)));
+        assert!((0..stable).all(|number| visits.get(&number.to_be_bytes()) == Some(&1)));
     }
-    assert!((0..2000u32).all(|number| visits.get(&number.to_be_bytes()) == Some(&1)));
+}
+
+/// This also holds hashbrown to the way of searching that `scan` relies on.
+#[test]
+fn scan_visits_every_item_once_at_any_load_and_count() {
+    for len in [0, 1, 3, 7, 14, 28, 100, 224, 448, 449, 5000] {
+        let mut dict = filled(len + len / 4);
+        (len..len + len / 4).for_each(|number| assert!(remove(&mut dict, number)));
+        for dict in [filled(len), dict] {
+            for count in [1, 10, 100, usize::MAX] {
+                let (mut seen, mut cursor) = (Vec::new(), None);
+                while cursor != Some(0) {
+                    cursor = Some(dict.scan(cursor.unwrap_or(0), count, |item| seen.push(*item)));
+                }
+                seen.sort_unstable();
+                assert!(seen.into_iter().eq((0..len).map(u32::to_be_bytes)), "{len} by {count}");
+            }
+        }
+    }
+}
+
+#[test]
+fn scan_ends_from_any_cursor() {
+    let (dict, mut rng) = (filled(3000), fastrand::Rng::with_seed(3));
+    let some = std::iter::repeat_with(|| rng.u32(..)).take(20);
+    for mut cursor in [1, 127, 128, 129, 1 << 31 | 1, u32::MAX].into_iter().chain(some) {
+        let calls = (0..3000).position(|_| {
+            cursor = dict.scan(cursor, 20, |_| ());
+            cursor == 0
+        });
+        assert!(calls.is_some());
+    }
 }
 
 #[test]

@@ -3,8 +3,6 @@
 //! Each field is a name and a value. Once deadlines are allowed, each has a third item, empty or a
 //! deadline, and the fields are kept soonest first with the lasting ones at the end.
 
-use std::iter;
-
 use super::{Field, names};
 use crate::value::key::are_same;
 use crate::value::packed::{Builder, Items, Packed};
@@ -14,11 +12,22 @@ const TIMED: u8 = 1;
 #[derive(Clone, Default)]
 pub struct Small(Packed);
 
-#[inline(always)]
-fn next_field<'a>(items: &mut Items<'a>, timed: bool) -> Option<Field<'a>> {
-    let (name, value) = (names::decode(items.next()?), items.next()?);
-    let deadline = if timed { items.next()?.try_into().ok() } else { None };
-    Some(Field { name, value, deadline: deadline.map(i64::from_ne_bytes) })
+/// Each field with its offset.
+pub struct Fields<'a> {
+    items: Items<'a>,
+    timed: bool,
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = (usize, Field<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let items = &mut self.items;
+        let (offset, name, value) = (items.offset(), names::decode(items.next()?), items.next()?);
+        let deadline = if self.timed { items.next()?.try_into().ok() } else { None };
+        Some((offset, Field { name, value, deadline: deadline.map(i64::from_ne_bytes) }))
+    }
 }
 
 impl Small {
@@ -56,25 +65,14 @@ impl Small {
         &self.0
     }
 
-    /// Each field with its offset.
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = (usize, Field<'_>)> {
-        let (mut items, timed) = (self.0.iter(), self.is_timed());
-        iter::from_fn(
-            #[inline(always)]
-            move || Some((items.offset(), next_field(&mut items, timed)?)),
-        )
+    pub fn iter(&self) -> Fields<'_> {
+        Fields { items: self.0.iter(), timed: self.is_timed() }
     }
 
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<(usize, Field<'_>)> {
-        let (mut items, timed) = (self.0.iter(), self.is_timed());
-        loop {
-            let (offset, field) = (items.offset(), next_field(&mut items, timed)?);
-            if are_same(field.name, name) {
-                return Some((offset, field));
-            }
-        }
+        self.iter().find(|(_, field)| are_same(field.name, name))
     }
 
     /// Adds a field whose name is not present. It has a deadline only if they are allowed.

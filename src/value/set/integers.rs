@@ -18,9 +18,12 @@ pub fn from_values(mut values: Vec<i64>) -> Option<Packed> {
     let tag = values.iter().fold(tag_for(0), |tag, &value| tag.max(tag_for(value)));
     let (mut array, width) = (Packed::tagged(tag), 1 << tag);
     let gap = array.splice(0..0, values.len() * width, values.len());
-    for (place, value) in gap.chunks_exact_mut(width).zip(&values) {
-        place.copy_from_slice(&value.to_le_bytes()[..width]);
+    fn store<const WIDTH: usize>(gap: &mut [u8], values: &[i64]) {
+        for (place, value) in gap.as_chunks_mut::<WIDTH>().0.iter_mut().zip(values) {
+            place.copy_from_slice(&value.to_le_bytes()[..WIDTH]);
+        }
     }
+    [store::<2>, store::<4>, store::<8>][usize::from(tag) - 1](gap, &values);
     values.is_sorted_by(|value, next| value < next).then_some(array)
 }
 
@@ -64,4 +67,16 @@ pub fn insert(array: &mut Packed, value: i64) {
 pub fn remove(array: &mut Packed, index: usize) {
     let width = 1 << array.tag();
     array.splice(index * width..(index + 1) * width, 0, array.len() - 1);
+}
+
+/// Keeps those of the ascending `values` that are in the array, or else those that are not.
+pub fn retain(values: &mut Vec<i64>, array: &Packed, present: bool) {
+    if values.len() * 8 < array.len() {
+        return values.retain(|&value| search(array, value).is_ok() == present);
+    }
+    let mut others = iter(array).peekable();
+    values.retain(|value| {
+        while others.next_if(|other| other < value).is_some() {}
+        (others.peek() == Some(value)) == present
+    });
 }

@@ -24,6 +24,13 @@ pub struct Limits {
     pub value: usize,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Combination {
+    Intersection,
+    Union,
+    Difference,
+}
+
 /// The default is an empty set of integers.
 #[derive(Clone)]
 pub struct Set(Form);
@@ -91,6 +98,45 @@ impl Set {
         }
         let mut set = Self(Form::Large(Box::default()));
         members.iter().all(|member| set.insert(member, limits)).then_some(set)
+    }
+
+    /// The ascending result, if all the sets are arrays of integers. `None` is an empty set.
+    pub fn combine_integers(sets: &[Option<&Self>], how: Combination) -> Option<Vec<i64>> {
+        let empty = Packed::default();
+        let arrays = sets.iter().map(|set| match set {
+            Some(Self(Form::Small(small))) if holds_integers(small) => Some(small),
+            Some(_) => None,
+            None => Some(&empty),
+        });
+        let mut arrays = arrays.collect::<Option<SmallVec<[_; 8]>>>()?.into_iter();
+        let mut values: Vec<_> = integers::iter(arrays.next()?).collect();
+        for array in arrays {
+            if how != Combination::Union {
+                integers::retain(&mut values, array, how == Combination::Intersection);
+                continue;
+            }
+            let is_full = values.capacity() - values.len() < array.len();
+            if is_full && values.len() > array.len() {
+                // So many sets of much the same members take little more room than one.
+                values.sort();
+                values.dedup();
+                values.reserve(values.len());
+            }
+            values.extend(integers::iter(array));
+        }
+        values.sort();
+        values.dedup();
+        Some(values)
+    }
+
+    /// A set of distinct integers.
+    pub fn from_integers(values: Vec<i64>, limits: Limits) -> Self {
+        let fits = values.len() <= limits.integers;
+        let mut set = Self(Form::Small(integers::from_values(values).expect("they are distinct")));
+        if !fits {
+            set.unpack();
+        }
+        set
     }
 
     /// An empty set that keeps even integers in the order they arrive, while it is small.

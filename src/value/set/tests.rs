@@ -57,3 +57,33 @@ fn small_sets_keep_the_order_and_encoding_of_redis() {
     assert_eq!(set_of(&["a"; 21]).encoding(), "hashtable");
     assert_eq!(set_of(&["1"; 30]).encoding(), "intset");
 }
+
+#[test]
+fn sets_of_integers_combine_like_any_sets() {
+    use std::collections::BTreeSet;
+    let (mut rng, limits) =
+        (fastrand::Rng::with_seed(4), Limits { integers: 64, entries: 8, value: 8 });
+    for _ in 0..500 {
+        let scale = [1, 1 << 12, 1 << 40][rng.usize(..3)];
+        let models: Vec<BTreeSet<i64>> = (0..rng.usize(1..6))
+            .map(|_| (0..[0, 3, 60][rng.usize(..3)]).map(|_| rng.i64(-50..50) * scale).collect())
+            .collect();
+        let build =
+            |model: &BTreeSet<i64>| Set::from_integers(Vec::from_iter(model.clone()), limits);
+        let sets: Vec<_> = models.iter().map(build).collect();
+        let sets: Vec<_> = sets.iter().map(|set| Some(set).filter(|set| !set.is_empty())).collect();
+        for how in [Combination::Intersection, Combination::Union, Combination::Difference] {
+            let expected = models.iter().cloned().reduce(|left, right| match how {
+                Combination::Intersection => &left & &right,
+                Combination::Union => &left | &right,
+                Combination::Difference => &left - &right,
+            });
+            let (expected, values) =
+                (expected.unwrap(), Set::combine_integers(&sets, how).unwrap());
+            assert!(values.iter().eq(&expected));
+            let set = Set::from_integers(values, limits);
+            assert!(expected.iter().all(|value| set.contains(value.to_string().as_bytes())));
+            assert_eq!(set.encoding(), if expected.len() > 64 { "hashtable" } else { "intset" });
+        }
+    }
+}
