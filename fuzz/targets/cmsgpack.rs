@@ -7,6 +7,9 @@ const SCRIPT: &str = "
     local unpacked, value = pcall(cmsgpack.unpack, ARGV[1])
     if not unpacked then return end
     local packed, bytes = pcall(cmsgpack.pack, value)
-    if packed then cmsgpack.unpack(bytes) end";
+    if not packed then return end
+    local again, fault = pcall(cmsgpack.unpack, bytes)
+    -- A table nested too deeply is packed as nil even if it is a key, as in Redis.
+    assert(again or fault:find('table index is nil'), fault)";
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| skerry_fuzz::eval(SCRIPT, input));

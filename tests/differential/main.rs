@@ -82,6 +82,7 @@ fn play_rounds(mut pair: Pair) {
         commands += round.steps.iter().map(|step| step.commands.len()).sum::<usize>();
         let Err(difference) = pair.play(&round) else { continue };
         if !culprits.insert(difference.culprit.clone()) {
+            eprintln!("== SKERRY_DIFF_SEED={seed} also differs in {}\n", difference.culprit);
             continue;
         }
         let (round, difference) = pair.shrink(round, difference);
