@@ -177,7 +177,8 @@ pub fn set(call: &mut Call) -> Outcome {
         let old = if change.is_some() { OldDeadline::Keep } else { OldDeadline::Clear };
         let mut limits = limits(call.config);
         let is_past = matches!(change, Some(Change::To(deadline)) if deadline <= now);
-        if is_past && hash.len() < limits.entries && fields.len() / 2 <= limits.entries {
+        let fullest = |hash: &Hash| hash.len() + usize::from(hash.get(fields.at(0)).is_none());
+        if is_past && fullest(&hash).max(fields.len() / 2) <= limits.entries {
             // Redis drops each such field before it adds the next, so they never fill the hash.
             limits.entries += fields.len() / 2;
         }
