@@ -8,8 +8,6 @@ use std::path::{Path, PathBuf};
 
 use crate::text::{number, words};
 
-/// Redis reads no longer line.
-const MAX_LINE: usize = 1024;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -64,9 +62,6 @@ impl Part {
 
     /// A line's part and its type.
     fn parse(line: &[u8]) -> Result<(Self, Vec<u8>), &'static str> {
-        if line.len() > MAX_LINE {
-            return Err("The AOF manifest file contains too long line");
-        }
         let malformed = "Invalid AOF manifest file format: a line needs a file, a seq and a type";
         let words = words::split(line).ok_or(malformed)?;
         let pairs = match words.as_chunks() {
