@@ -67,7 +67,7 @@ impl Queue {
     /// Copies the arguments into a batch, and makes the commands ops like `exec`.
     fn ops(&self, batch: &mut Batch, exec: Op) -> impl Iterator<Item = Op> + use<'_> {
         let mut next_arg = batch.args.len() as u32;
-        batch.args.extend(self.args.all());
+        batch.args.append(&self.args);
         self.commands.iter().map(move |&(command, arg_count)| {
             let first_arg = next_arg;
             next_arg += arg_count;

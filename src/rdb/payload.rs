@@ -15,7 +15,8 @@ fn seal(mut body: Vec<u8>, version: Version) -> Vec<u8> {
 }
 
 pub fn of_value(value: View, compress: bool) -> Vec<u8> {
-    let (mut encoder, mut body) = (Encoder::new(compress), Vec::new());
+    let room = if let View::String(_) = value { value.size() } else { value.size() * 32 };
+    let (mut encoder, mut body) = (Encoder::new(compress), Vec::with_capacity(room.min(8192) + 32));
     encoder.value(&mut body, value);
     seal(body, encoder.version())
 }

@@ -86,6 +86,18 @@ impl ArgStore {
         self.shared.push(arg);
     }
 
+    /// Like `extend` with all of another's arguments, in one copy.
+    pub fn append(&mut self, other: &Self) {
+        let (bytes, shared) = (self.bytes.len(), self.shared.len());
+        self.spans.extend(other.spans.iter().map(|span| {
+            let before = if span.len() == Span::SHARED { shared } else { bytes };
+            Span::new(before + span.start(), span.len())
+        }));
+        self.bytes.extend_from_slice(&other.bytes);
+        self.shared.extend_from_slice(&other.shared);
+        self.shared_len += other.shared_len;
+    }
+
     pub fn extend(&mut self, args: Args) {
         for index in 0..args.len() {
             match args.shared(index) {

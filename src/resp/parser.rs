@@ -138,7 +138,7 @@ impl Parser {
             }
             *large = parse_small_args(input, args, missing, limits)?;
             if *missing == 0 {
-                store.extend(args.all());
+                store.append(args);
                 self.unfinished = None;
                 return Ok(Parsed::Request);
             }

@@ -115,9 +115,10 @@ impl Record {
 impl Dict<Record> {
     /// The heap bytes of the tables and the records, judged from `samples` of them (0 for all).
     pub fn memory_with_records(&self, samples: usize) -> usize {
+        let tables = if samples == 0 { self.memory() } else { self.estimated_memory() };
         let samples = if samples == 0 { self.len() } else { samples.min(self.len()) };
         let sampled: usize = self.iter().take(samples).map(Record::memory).sum();
-        self.memory() + (sampled as u128 * self.len() as u128 / samples.max(1) as u128) as usize
+        tables + (sampled as u128 * self.len() as u128 / samples.max(1) as u128) as usize
     }
 
     /// Frees a few records at once, and returns the steps that free many.

@@ -64,6 +64,10 @@ const JSON: Commands = &["EVAL \"local job = cjson.decode(ARGV[1]) job.tries = j
      return cjson.encode(job)\" 0 '{\"id\":1234,\"tries\":0,\"tags\":[\"a\",\"b\"],\"body\":\"{value}\"}'"];
 const QUEUE_BY_SCRIPT: Commands = &["EVAL \"redis.call('LPUSH', KEYS[1], ARGV[1]) \
      return redis.call('RPOP', KEYS[1])\" 1 k:{rand} {value}"];
+/// A request cannot depend on the last reply, so the server keeps the cursor.
+const SCAN_THROUGH: Commands =
+    &["EVAL \"local page = redis.call('SCAN', redis.call('GET', KEYS[1]) or 0) \
+     redis.call('SET', KEYS[1], page[1]) return page\" 1 cursor"];
 const TRANSACTION: Commands = &["MULTI", SET[0], GET[0], SET[0], "EXEC"];
 const WATCHED: Commands =
     &["WATCH k:{rand}", "GET k:{same}", "MULTI", "SET k:{same} {value}", "EXEC"];
@@ -131,7 +135,9 @@ pub const GROUPS: &[Group] = &[
         small("keys/set-del", &["SET t:{rand} {value}", "DEL t:{same}"]),
         piped("keys/copy-rename-unlink", &["COPY k:{rand} t:{same}", "RENAME t:{same} u:{same}", "UNLINK u:{same}"]).depth(6).whole(),
         small("keys/dump", &["DUMP k:{rand}"]),
-        piped("keys/scan-100", &["SCAN {rand} COUNT 100"]).depth(4),
+        piped("keys/scan", &["SCAN 0"]),
+        piped("keys/scan-100", &["SCAN 0 COUNT 100"]).depth(4),
+        piped("keys/scan-through", SCAN_THROUGH),
         piped("keys/randomkey", &["RANDOMKEY"]),
         // These add keys or deadlines, so they come last.
         piped("scripts/rate-limiter", RATE_LIMITER),

@@ -7,7 +7,8 @@ use crate::command::{Call, Outcome};
 use crate::keyspace::Event;
 use crate::resp::{Args, Error};
 use crate::text::{number, words};
-use crate::value::zset::SortedSet;
+use crate::value::Collection;
+use crate::value::zset::{Entry, SortedSet};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy)]
@@ -107,7 +108,14 @@ pub fn give_scores<'a>(
     let set = &mut *edit;
     set.expect_members(scores.len(), limits);
     let (mut added, mut changed, mut last) = (0, 0, None);
-    for (member, &given) in members.zip(scores) {
+    let mut entries = members.zip(scores).map(|(member, &score)| Entry { member, score });
+    let mut repeats = Vec::new();
+    // Sorting a new set's members takes far less time than finding each one's place.
+    if scores.len() > limits.entries.max(1) && set.is_empty() && !options.contains(Options::XX) {
+        (*set, repeats) = SortedSet::large_from(entries.by_ref());
+        (added, changed) = (set.len(), set.len());
+    }
+    for Entry { member, score: given } in entries.chain(repeats) {
         set.update(member, limits, |old| {
             last = options.decide(old, given);
             let new = last.filter(|new| !new.is_nan())?;

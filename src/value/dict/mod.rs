@@ -253,7 +253,7 @@ impl<T: Keyed> Dict<T> {
 
     /// The same, in a time that does not grow with the size.
     pub fn estimated_memory(&self) -> usize {
-        self.memory_from_every(self.segments.len().div_ceil(64))
+        self.memory_from_every(self.segments.len().div_ceil(16))
     }
 
     fn memory_from_every(&self, stride: usize) -> usize {

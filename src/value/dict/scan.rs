@@ -108,7 +108,8 @@ impl<T: Keyed> Dict<T> {
 impl<T: Keyed> Segment<T> {
     fn visit<'a>(&'a self, positions: &Range<u64>, tags: &Range<u32>, visit: impl FnMut(&'a T)) {
         let (table, is_within) = (&self.table, self.span() <= positions.end - positions.start);
-        if is_within && tags.len() <= MOST_SEARCHED && table.num_buckets() >= GROUP {
+        let is_placed = |hash| positions.contains(&Key::position_of(hash).into());
+        if tags.len() <= MOST_SEARCHED && table.num_buckets() >= GROUP {
             let mut found = SmallVec::<[&T; 256]>::new();
             for first in (0..table.num_buckets()).step_by(GROUP) {
                 for tag in tags.clone() {
@@ -120,13 +121,11 @@ impl<T: Keyed> Segment<T> {
                     }
                 }
             }
-            return found.iter().copied().for_each(visit);
+            let is_wanted = |item: &&T| is_within || is_placed(hash_of(*item));
+            return found.iter().copied().filter(is_wanted).for_each(visit);
         }
         let is_whole = is_within && *tags == (0..TAGS);
-        let is_wanted = |hash: u64| {
-            tags.contains(&((hash >> TAG_SHIFT) as u32))
-                && positions.contains(&Key::position_of(hash).into())
-        };
+        let is_wanted = |hash: u64| tags.contains(&((hash >> TAG_SHIFT) as u32)) && is_placed(hash);
         table.iter().for_each(T::prefetch);
         table.iter().filter(|item| is_whole || is_wanted(hash_of(*item))).for_each(visit);
     }

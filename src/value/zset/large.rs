@@ -77,16 +77,20 @@ impl Large {
         set
     }
 
-    /// Builds a set from entries in any order, unless a member is repeated.
-    pub fn from_unsorted<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Option<Self> {
+    /// Builds a set from entries in any order. Those that repeat a member go to `repeats` instead.
+    pub fn from_unsorted<'a>(
+        entries: impl Iterator<Item = Entry<'a>>,
+        repeats: &mut Vec<Entry<'a>>,
+    ) -> Self {
         let mut set = Self::default();
         let mut links = Vec::with_capacity(entries.size_hint().0);
         for entry in entries {
             let key = Key::new(entry.member);
             if set.members.get(key).is_some() {
-                return None;
+                repeats.push(entry);
+            } else {
+                links.push((entry.score, set.adopt(key, entry)));
             }
-            links.push((entry.score, set.adopt(key, entry)));
         }
         links.sort_unstable_by(|(score, link), (other_score, other)| {
             super::compare_scores(*score, *other_score)
@@ -94,7 +98,7 @@ impl Large {
         });
         let links: Vec<_> = links.into_iter().map(|(_, link)| link).collect();
         set.order = Tree::from_sorted(&links);
-        Some(set)
+        set
     }
 
     /// Stores a new member, which the caller must then link.
@@ -115,9 +119,11 @@ impl Large {
         self.members.len()
     }
 
-    pub fn memory(&self) -> usize {
+    /// Unless it `is_exact`, the time does not grow with the size.
+    pub fn memory(&self, is_exact: bool) -> usize {
+        let tables = if is_exact { self.members.memory() } else { self.members.estimated_memory() };
         let own = memory::footprint(size_of::<Self>());
-        own + self.members.memory() + self.order.memory() + self.record_bytes
+        own + tables + self.order.memory(is_exact) + self.record_bytes
     }
 
     #[inline]

@@ -104,7 +104,8 @@ impl SortedSet {
             return None;
         }
         if entries.len() > limits.entries {
-            return Large::from_unsorted(entries.iter().copied()).map(Self::from);
+            let (set, repeats) = Self::large_from(entries.iter().copied());
+            return repeats.is_empty().then_some(set);
         }
         if !packed::are_distinct(entries, |entry| entry.member) {
             return None;
@@ -112,6 +113,12 @@ impl SortedSet {
         let mut entries = SmallVec::<[_; 32]>::from_slice(entries);
         entries.sort_unstable_by(Entry::compare);
         Some(Self::from_sorted(entries, limits))
+    }
+
+    /// Builds a large set from each member's first entry, and returns the other entries in order.
+    pub fn large_from<'a>(entries: impl Iterator<Item = Entry<'a>>) -> (Self, Vec<Entry<'a>>) {
+        let mut repeats = Vec::new();
+        (Large::from_unsorted(entries, &mut repeats).into(), repeats)
     }
 
     /// Leaves the packed form now if a command brings more members than it could hold, as Redis
@@ -275,10 +282,10 @@ impl Collection for SortedSet {
         if self.is_packed() { "listpack" } else { "skiplist" }
     }
 
-    fn memory(&self, _samples: usize) -> usize {
+    fn memory(&self, samples: usize) -> usize {
         match &self.0 {
             Layout::Small(small) => small.memory(),
-            Layout::Large(large) => large.memory(),
+            Layout::Large(large) => large.memory(samples == 0),
         }
     }
 

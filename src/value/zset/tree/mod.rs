@@ -249,8 +249,8 @@ impl<T: Item> Tree<T> {
         }
     }
 
-    pub fn memory(&self) -> usize {
-        self.root.memory()
+    pub fn memory(&self, is_exact: bool) -> usize {
+        self.root.memory(is_exact)
     }
 
     /// Frees one branch and its leaves per step, reading no item.

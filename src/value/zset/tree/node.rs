@@ -165,13 +165,18 @@ impl<T: Item> Node<T> {
         }
     }
 
-    pub fn memory(&self) -> usize {
+    /// Unless it `is_exact`, each branch is judged by its middle child.
+    pub fn memory(&self, is_exact: bool) -> usize {
         match self {
             Self::Leaf(items) => heap_size(items),
             Self::Branch(branch) => {
                 let Branch { firsts, counts, children } = &**branch;
                 let lists = heap_size(firsts) + heap_size(counts) + heap_size(children);
-                let below: usize = children.iter().map(Self::memory).sum();
+                let middle = children.len() / 2;
+                let below = match is_exact {
+                    true => children.iter().map(|child| child.memory(true)).sum(),
+                    false => children[middle].memory(false) * self.count() / counts[middle],
+                };
                 memory::footprint(size_of::<Branch<T>>()) + lists + below
             }
         }
