@@ -1,5 +1,6 @@
 //! Skerry's speed over the better peer's, across commands, sizes and ways of sending them.
 
+mod breadth;
 mod cell;
 mod chart;
 mod results;
@@ -44,8 +45,12 @@ pub struct Options {
     markdown: bool,
 }
 
+fn groups() -> impl Iterator<Item = &'static Group> {
+    table::GROUPS.iter().chain(breadth::GROUPS)
+}
+
 fn cells() -> impl Iterator<Item = (&'static Group, &'static Cell)> {
-    table::GROUPS.iter().flat_map(|group| group.cells.iter().map(move |cell| (group, cell)))
+    groups().flat_map(|group| group.cells.iter().map(move |cell| (group, cell)))
 }
 
 pub fn main(options: &Options) -> Result<()> {
@@ -83,7 +88,7 @@ pub fn main(options: &Options) -> Result<()> {
 fn measure(lab: &Lab, seconds: Duration, failed: &mut Vec<String>) -> Vec<Row> {
     let mut rows = Vec::new();
     for shards in lab.options.shard_counts() {
-        for group in table::GROUPS {
+        for group in groups() {
             let selected = || group.cells.iter().filter(|it| lab.options.selects(it.workload.name));
             if selected().next().is_none() {
                 continue;

@@ -1,22 +1,22 @@
-//! Every cell of the matrix. Unless a cell says otherwise, it has 50 connections, and a pipelined
+//! The matrix's main cells. Unless a cell says otherwise, it has 50 connections, and a pipelined
 //! one sends 16 commands at a time.
 
 use super::cell::{Group, on, piped, plain, small};
 use crate::lab::data::{self, Dataset, HASHES, SORTED_SET, STREAMS, STRINGS, dataset};
 use crate::lab::workload::{Commands, GET, SET};
 
-const fn strings(value_size: usize, keys: u64) -> Dataset<'static> {
+pub const fn strings(value_size: usize, keys: u64) -> Dataset<'static> {
     Dataset { value_size, keys, ..STRINGS }
 }
 
-const fn collections(command: &str, keys: u64, per_key: u64) -> Dataset<'_> {
+pub const fn collections(command: &str, keys: u64, per_key: u64) -> Dataset<'_> {
     Dataset { per_key, ..dataset(command, keys) }
 }
 
-const LIST: &str = "RPUSH k:{seq} {value}";
-const HASH: &str = "HSET k:{seq} f:{lap} {value}";
-const MEMBERS: &str = "SADD k:{seq} m:{lap}";
-const SCORES: &str = "ZADD k:{seq} {member} m:{lap}";
+pub const LIST: &str = "RPUSH k:{seq} {value}";
+pub const HASH: &str = "HSET k:{seq} f:{lap} {value}";
+pub const MEMBERS: &str = "SADD k:{seq} m:{lap}";
+pub const SCORES: &str = "ZADD k:{seq} {member} m:{lap}";
 const MILLION: u64 = 1_000_000;
 
 const SCRIPTED_STRINGS: Dataset = Dataset {
@@ -39,7 +39,7 @@ const LIMITED_STRINGS: Dataset = Dataset {
     flags: &["--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru"],
     ..strings(32, 200_000)
 };
-const CONSUMER_GROUPS: Dataset = dataset(
+pub const CONSUMER_GROUPS: Dataset = dataset(
     "EVAL \"redis.call('XADD', KEYS[1], '1-1', 'reading', ARGV[1]) \
      return redis.call('XGROUP', 'CREATE', KEYS[1], 'group', 0)\" 1 k:{seq} {value}",
     1_000,
@@ -71,14 +71,14 @@ const SCAN_THROUGH: Commands =
 const TRANSACTION: Commands = &["MULTI", SET[0], GET[0], SET[0], "EXEC"];
 const WATCHED: Commands =
     &["WATCH k:{rand}", "GET k:{same}", "MULTI", "SET k:{same} {value}", "EXEC"];
-const PUSH_AND_POP: Commands = &["LPUSH k:{rand} {value}", "RPOP k:{same}"];
+pub const PUSH_AND_POP: Commands = &["LPUSH k:{rand} {value}", "RPOP k:{same}"];
 const MOVE: Commands =
     &["LPUSH k:{rand} {value}", "LMOVE k:{same} k:{rand} RIGHT LEFT", "RPOP k:{same}"];
-const HSET_HGET: Commands = &["HSET k:{rand} f:{member} {value}", "HGET k:{rand} f:{member}"];
+pub const HSET_HGET: Commands = &["HSET k:{rand} f:{member} {value}", "HGET k:{rand} f:{member}"];
 const SREM_SADD: Commands = &["SREM k:{rand} m:{member}", "SADD k:{same} m:{same-member}"];
 const SISMEMBER: Commands = &["SISMEMBER k:{rand} m:{member}"];
-const ZADD: Commands = &["ZADD k:{rand} {member} m:{member}"];
-const ZSCORE_ZRANK: Commands = &["ZSCORE k:{rand} m:{member}", "ZRANK k:{rand} m:{member}"];
+pub const ZADD: Commands = &["ZADD k:{rand} {member} m:{member}"];
+pub const ZSCORE_ZRANK: Commands = &["ZSCORE k:{rand} m:{member}", "ZRANK k:{rand} m:{member}"];
 const XADD: Commands = &["XADD k:{rand} MAXLEN ~ 1000 * sensor 1234 reading {value}"];
 /// An acknowledgement must name its entry, so each turn puts the group back to where it began.
 const READ_AND_ACKNOWLEDGE: Commands = &[
