@@ -3,6 +3,9 @@
 //! exactly when it is timed.
 #![allow(unsafe_code)]
 
+#[macro_use]
+mod shape;
+
 mod capture;
 mod classes;
 mod compact;
@@ -17,8 +20,9 @@ mod timers;
 use std::mem;
 
 use bytes::Bytes;
-use entry::MAX_INLINE;
-pub use entry::{Entry, Stored};
+pub use entry::Entry;
+use shape::MAX_INLINE;
+pub use shape::Stored;
 pub use sizes::Bin;
 use sizes::Sizes;
 use slab::Slab;
