@@ -27,6 +27,15 @@ fn matches_folded(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8 +
     if text.is_empty() {
         return pattern.is_empty();
     }
+    // Most texts differ from a pattern within its literal start.
+    while let ([literal, rest @ ..], [byte, later @ ..]) = (pattern, text)
+        && !matches!(literal, b'*' | b'?' | b'[' | b'\\')
+    {
+        if fold(*literal) != fold(*byte) {
+            return false;
+        }
+        (pattern, text) = (rest, later);
+    }
     // Only the latest star is ever retried: it can absorb whatever an earlier one could.
     let (mut retry, mut star_runs) = (None, 0);
     let mut steps_left = RETRY_STEPS * (pattern.len() + text.len());

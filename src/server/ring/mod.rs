@@ -168,7 +168,12 @@ impl Ring {
     /// Submits the requests made so far, and collects what has completed.
     pub fn poll(&mut self) {
         (self.prompt_sends, self.awaits_send) = (0, false);
-        check(self.ring.submit());
+        let queue = self.ring.submission();
+        let needs_kernel = !queue.is_empty() || queue.taskrun() || queue.cq_overflow();
+        drop(queue);
+        if needs_kernel {
+            check(self.ring.submit());
+        }
     }
 
     /// Like `poll`, but waits up to `timeout` for an event. Prompt sends do not count as one, so
