@@ -89,13 +89,14 @@ impl Engine {
 }
 
 impl Executor {
-    /// Whether the batch is light, and no other core is serving. It is then run as one lend, which
-    /// needs no sharing out and no merging, however many shards there are.
+    /// Whether the batch is light and has no lend, and no other core is serving. It is then run as
+    /// one lend, which needs no sharing out and no merging, however many shards there are.
     pub fn would_run_all_of(&self, batch: &Batch) -> bool {
         let is_light = |op: &Op| {
             self.engine.expected_time(op.shard.into(), batch.ops.len()) < 2 * IDLE_HOME_BUDGET
         };
         (self.serving_cores, self.core) == (1, 0)
+            && !batch.lent.contains(&true)
             && batch.ops.iter().find(|op| op.shard != NO_SHARD).is_some_and(is_light)
     }
 

@@ -123,3 +123,19 @@ fn a_client_that_writes_all_before_it_reads_is_not_stranded_by_a_move() {
     client.write(&request.repeat(count));
     (0..count).for_each(|_| assert_eq!(client.read().bytes().len(), 1000));
 }
+
+#[test]
+fn only_work_that_needs_several_shards_counts_as_lent() {
+    let server = Launch::skerry(SHARDS).start();
+    let mut client = server.connect();
+    let lent = |client: &mut Client| -> u64 {
+        let info = client.call("INFO shards");
+        let counts = info.text().split(',').filter_map(|field| field.strip_prefix("lent_ops="));
+        counts.map(|count| count.parse::<u64>().unwrap()).sum()
+    };
+    let before = lent(&mut client);
+    client.run((0..50).map(|key| format!("SET {key} 1")));
+    assert_eq!(lent(&mut client), before + 1, "INFO itself is lent");
+    client.run(["EVAL 'return 1' 0"; 50]);
+    assert_eq!(lent(&mut client), before + 52);
+}

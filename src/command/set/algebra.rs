@@ -48,7 +48,9 @@ fn common<'a>(sets: &mut [Option<&'a Set>]) -> impl Iterator<Item = Member<'a>> 
 }
 
 fn combine(sets: Operands, how: Combination, limits: Limits) -> Set {
-    match (Set::combine_integers(&sets, how), how) {
+    // A copy of a set that is over a lowered limit is large, however many are then struck out.
+    let may_pack = how != Combination::Difference || size(&sets[0]) <= limits.integers;
+    match (may_pack.then(|| Set::combine_integers(&sets, how)).flatten(), how) {
         (Some(values), _) => Set::from_integers(values, limits),
         (None, Combination::Intersection) => intersection(sets, limits),
         (None, Combination::Union) => fill(Set::default(), members(&sets), limits),

@@ -2,8 +2,8 @@
 //!
 //! SCAN takes a segment's range of positions at a time, and within it goes by tag: the top seven
 //! bits of the hash, which hashbrown can search for without reading any item. The cursor names the
-//! range that was begun, and an item's position and tag never change. So one that stays is visited
-//! exactly once, however the segments split and merge between calls.
+//! range that was begun, and an item's position and tag never change. So one that stays is visited,
+//! however the segments split and merge between calls, and only once unless they split many times.
 
 use std::ops::Range;
 
@@ -19,6 +19,8 @@ const LEAST_SPAN: u64 = 2 * TAGS as u64;
 const GROUP: usize = if cfg!(target_arch = "x86_64") { 16 } else { 8 };
 /// Searching a table for more tags than this takes longer than hashing all its items.
 const MOST_SEARCHED: usize = 3 * GROUP;
+/// A range that has grown to more segments than this is begun again, or its pages would grow too.
+const MOST_SEGMENTS: u64 = 8;
 
 /// The items still to visit of a range of positions: those with this tag or a higher.
 struct Cursor {
@@ -40,12 +42,13 @@ impl<T: Keyed> Dict<T> {
     fn decode(&self, cursor: u32) -> Cursor {
         let (place, tag) = (u64::from(cursor - cursor % TAGS), cursor % TAGS);
         let lowest_bit = |bits: u64| 1 << (bits | END).trailing_zeros();
-        if tag > 0 && place > 0 {
-            let half = lowest_bit(place);
-            return Cursor { positions: place - half..place + half, tag };
+        let half = if tag > 0 && place > 0 { lowest_bit(place) } else { 0 };
+        let start = (place - half) / LEAST_SPAN * LEAST_SPAN;
+        let span = self.segment_at(start as u32).span().max(LEAST_SPAN);
+        if (1..=span * MOST_SEGMENTS / 2).contains(&half) {
+            return Cursor { positions: start..place + half, tag };
         }
-        let start = place - place % LEAST_SPAN;
-        let span = self.segment_at(start as u32).span().min(lowest_bit(start)).max(LEAST_SPAN);
+        let span = span.min(lowest_bit(start));
         Cursor { positions: start..start + span, tag: 0 }
     }
 

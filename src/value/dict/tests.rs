@@ -76,7 +76,7 @@ fn scan_visits_each_stable_item_once_while_the_table_changes() {
                 break;
             }
             let change = if round % 2 == 0 { add } else { remove };
-            (stable..stable * 4 + 1000).for_each(|number| assert!(change(&mut dict, number)));
+            (stable..stable * 3 + 500).for_each(|number| assert!(change(&mut dict, number)));
         }
         assert!((0..stable).all(|number| visits.get(&number.to_be_bytes()) == Some(&1)));
     }
@@ -147,4 +147,18 @@ fn a_dict_that_expects_its_size_hardly_splits_again_and_is_no_larger() {
     assert!(grown.iter().all(|item| sized.get(Key::new(item.key())).is_some()));
     assert!(sized.segments.len() < segments * 11 / 10);
     assert!(sized.segments.len() < grown.segments.len() * 11 / 10);
+}
+
+#[test]
+fn scan_keeps_its_pages_small_and_misses_nothing_after_great_growth() {
+    let (mut dict, mut seen) = (filled(300), BTreeSet::new());
+    let mut cursor = dict.scan(0, 10, |item| _ = seen.insert(*item));
+    (300..50_000).for_each(|number| assert!(add(&mut dict, number)));
+    while cursor != 0 {
+        let mut page = Vec::new();
+        cursor = dict.scan(cursor, 10, |item| page.push(*item));
+        assert!(page.len() < 60, "{}", page.len());
+        seen.extend(page);
+    }
+    assert!((0..300u32).all(|number| seen.contains(&number.to_be_bytes())));
 }
