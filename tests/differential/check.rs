@@ -127,7 +127,10 @@ fn same_time(expected: &Reply, actual: &Reply, unit: i64, elapsed: Duration) -> 
         (&Reply::Integer(a @ 1..), &Reply::Integer(b))
             if !FIXED_DEADLINES.contains(&(a / unit)) =>
         {
-            a.abs_diff(b) <= (elapsed.as_millis() as u64 + 1).div_ceil((MILLIS / unit) as u64)
+            let drift = (elapsed.as_millis() as u64 + 1).div_ceil((MILLIS / unit) as u64);
+            // A script rounds its integers to doubles, so near ones can end up a whole step apart.
+            let rounding = a as u64 >> (f64::MANTISSA_DIGITS - 1);
+            a.abs_diff(b) <= drift + rounding
         }
         _ => expected == actual,
     }
