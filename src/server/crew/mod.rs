@@ -26,7 +26,6 @@ use crate::sync::lock;
 const REVIEW: Duration = Duration::from_millis(20);
 /// The share of its time that a core works before another is tried.
 const SATURATED: f64 = 0.9;
-
 /// A core that is kept off its CPU for this share of the time, in the middle of turns, leaves its
 /// long work to the crew for a while.
 const CROWDED: f64 = 0.1;
