@@ -265,7 +265,7 @@ fn a_writable_replica_expires_only_what_its_own_clients_have_timed() {
     let (primary, replica) = pair(launch(2), launch(3).flags(&["--replica-read-only", "no"]));
     let (mut upstream, mut client) = (primary.connect(), replica.connect());
     client.run(["DEBUG SET-ACTIVE-EXPIRE 0", "SET taken 1 PX 1", "SET kept 1 PX 100000"]);
-    upstream.run(["DEBUG SET-ACTIVE-EXPIRE 0", "SET theirs 1 PX 1", "SET taken 2 PX 1"]);
+    upstream.run(["DEBUG SET-ACTIVE-EXPIRE 0", "SET theirs 1 PX 1", "SET taken 2 PX 2"]);
     replica.catch_up_with(&primary);
     client.run(["SELECT 1", "SET a 1 PX 1", "SET b 1 PX 300", "RENAME b c", "SADD s 1"]);
     client.run(["PEXPIRE s 1", "HSETEX h PX 1 FIELDS 1 f 1", "HSETEX h PX 300 FIELDS 1 g 1"]);
