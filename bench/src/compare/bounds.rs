@@ -49,8 +49,9 @@ fn growth_pause(server: &Server) -> Result<Finding> {
     // A pause of the server's own comes every time. One of a virtual machine's does not.
     let (mut waits, mut turns) = (Vec::new(), Vec::new());
     for _ in 0..3 {
+        // The thread that returns the memory would otherwise compete with the next growth.
         server.call("FLUSHALL SYNC")?;
-        sleep(SETTLING);
+        sleep(SETTLING * 4);
         server.call("CONFIG RESETSTAT")?;
         let outcome = server.fill(&Dataset { keys: 10_000_000, ..STRINGS })?;
         waits.push(outcome.latency(1.0).as_secs_f64() * 1e3);
