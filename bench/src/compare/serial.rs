@@ -15,7 +15,11 @@ use crate::load::Limit;
 pub const NAME: &str = "scale/serial";
 const SHARDS: [usize; 3] = [2, 8, 64];
 const DEPTHS: [usize; 2] = [16, 1];
-const DATA: Dataset = Dataset { keys: 200_000, flags: &["--appendonly", "yes"], ..STRINGS };
+const DATA: Dataset = Dataset {
+    keys: 200_000,
+    flags: &["--appendonly", "yes", "--min-serving-cores", "1024"],
+    ..STRINGS
+};
 
 pub fn measure(lab: &Lab, seconds: Duration, report: &mut Report) -> Result<()> {
     if !lab.options.selects(NAME) {
